@@ -1,0 +1,1 @@
+"""The groups of jobs that `peers.py` runs."""

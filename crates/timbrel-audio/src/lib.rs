@@ -1,0 +1,1 @@
+//! Audio files to samples: decoding, resampling, silence removal and WAV output.

@@ -1,0 +1,1 @@
+//! Classical learners, cross-validation and metrics.

@@ -1,0 +1,1 @@
+//! Music corpora to labelled, split and mixed clips that do not leak.

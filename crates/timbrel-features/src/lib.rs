@@ -1,0 +1,1 @@
+//! Fast audio features with librosa's numbers: STFT, mel, MFCC, CQT, chroma and more.

@@ -1,0 +1,1 @@
+//! Neural networks for audio, their trainer, and a pretrained instrument tagger.

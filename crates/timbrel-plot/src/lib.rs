@@ -1,0 +1,1 @@
+//! Arrays to pictures: spectrograms, timelines, confusion matrices and curves.

@@ -1,0 +1,1 @@
+//! Scaling, PCA and feature selection.

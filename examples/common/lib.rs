@@ -1,0 +1,3 @@
+//! What the examples share: the code that joins several crates, and the habits of a command.
+
+pub mod cli;

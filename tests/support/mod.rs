@@ -1,0 +1,49 @@
+//! Running the examples as a user would.
+
+#![allow(dead_code, reason = "each test file uses a part of this module")]
+
+use std::path::PathBuf;
+use std::process::Command;
+
+/// The example's program, which `cargo test` builds beside the tests.
+pub fn example(name: &str) -> Command {
+    let test = std::env::current_exe().unwrap();
+    let program = test
+        .ancestors()
+        .nth(2)
+        .unwrap()
+        .join("examples")
+        .join(name)
+        .with_extension(std::env::consts::EXE_EXTENSION);
+    assert!(
+        program.exists(),
+        "{} is missing: run `cargo build --examples` in this profile first",
+        program.display()
+    );
+    Command::new(program)
+}
+
+/// Standard output of a command that must succeed.
+pub fn succeeds(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let messages = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{command:?} failed: {messages}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Standard error of a command that must fail without a panic.
+pub fn fails(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let messages = String::from_utf8(output.stderr).unwrap();
+    assert!(!output.status.success(), "{command:?} succeeded");
+    assert!(!messages.contains("panicked"), "{messages}");
+    messages
+}
+
+/// A path under the folder of real data, for tests marked `#[ignore]`.
+pub fn real_data(relative: &str) -> PathBuf {
+    let root = std::env::var_os("TIMBREL_DATA").expect("set TIMBREL_DATA to the data folder");
+    let path = PathBuf::from(root).join(relative);
+    assert!(path.exists(), "{} is missing", path.display());
+    path
+}
