@@ -61,7 +61,8 @@ impl Reader {
             .make_audio_decoder(parameters, &Default::default())
             .map_err(|_| Fault::Unsupported("its codec".to_owned()))?;
         let rate_hz = parameters.sample_rate.unwrap_or(0);
-        let channels = decoder.last_decoded().num_planes();
+        let stated = parameters.channels.as_ref().map_or(0, |x| x.count());
+        let channels = decoder.last_decoded().num_planes().max(stated);
         check_layout(rate_hz, channels)?;
         let to_samples = |seconds: f64| (seconds * f64::from(rate_hz)).round() as u64;
         let start = to_samples(options.offset_seconds);
