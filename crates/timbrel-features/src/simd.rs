@@ -1,0 +1,96 @@
+//! Run-time choice of instructions, and arithmetic that several kernels share.
+//!
+//! A kernel is generic over the instruction set and `#[inline(always)]`, since it gets the
+//! instructions only by being inlined into [`vectorised!`] or [`apart!`].
+
+use std::f32::consts::{FRAC_1_SQRT_2, LN_2};
+
+use fearless_simd::Level;
+use fearless_simd::prelude::*;
+
+/// The lanes of the widest vector.
+pub(crate) const MAX_LANES: usize = 16;
+
+/// Runs a kernel with the best instructions of this processor.
+macro_rules! vectorised {
+    ($simd:ident => $kernel:expr) => {
+        fearless_simd::dispatch!($crate::simd::level(), $simd => $kernel)
+    };
+}
+
+/// Compiles a part of a kernel as a function of its own, with all registers to itself.
+macro_rules! apart {
+    ($simd:expr, $kernel:expr) => {
+        $simd.vectorize(
+            #[inline(always)]
+            || $kernel,
+        )
+    };
+}
+
+pub(crate) use {apart, vectorised};
+
+pub(crate) fn level() -> Level {
+    Level::new()
+}
+
+#[inline(always)]
+pub(crate) fn splat<S: Simd>(simd: S, value: f32) -> S::f32s {
+    S::f32s::splat(simd, value)
+}
+
+/// The vector at the start of `values`.
+#[inline(always)]
+pub(crate) fn load<S: Simd>(simd: S, values: &[f32]) -> S::f32s {
+    S::f32s::from_slice(simd, &values[..S::f32s::LEN])
+}
+
+/// The vector at the start of `values`, with zeros where they run out.
+#[inline(always)]
+pub(crate) fn load_some<S: Simd>(simd: S, values: &[f32]) -> S::f32s {
+    if values.len() >= S::f32s::LEN {
+        return load(simd, values);
+    }
+    let mut lanes = [0.0; MAX_LANES];
+    lanes[..values.len()].copy_from_slice(values);
+    load(simd, &lanes)
+}
+
+/// Stores as many lanes as fit at the start of `values`.
+#[inline(always)]
+pub(crate) fn store_some<S: Simd>(vector: S::f32s, values: &mut [f32]) {
+    if let Some(whole) = values.get_mut(..S::f32s::LEN) {
+        return vector.store_slice(whole);
+    }
+    let mut lanes = [0.0; MAX_LANES];
+    vector.store_slice(&mut lanes[..S::f32s::LEN]);
+    values.copy_from_slice(&lanes[..values.len()]);
+}
+
+/// Turns the rows of a square of vectors into its columns. Only the first `LEN` vectors count.
+#[inline(always)]
+pub(crate) fn transpose<S: Simd>(square: &mut [S::f32s; MAX_LANES]) {
+    let half = S::f32s::LEN / 2;
+    for _ in 0..S::f32s::LEN.ilog2() {
+        let before = *square;
+        for row in 0..half {
+            (square[2 * row], square[2 * row + 1]) = before[row].interleave(before[row + half]);
+        }
+    }
+}
+
+/// The natural logarithm of positive, normal numbers, to about one unit in the last place.
+#[inline(always)]
+pub(crate) fn ln<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    // x = m · 2^e with m between √½ and √2, and ln m = 2 artanh((m − 1) / (m + 1)).
+    let bits: S::i32s = x.bitcast();
+    let exponent = (bits - FRAC_1_SQRT_2.to_bits() as i32) >> 23;
+    let mantissa: S::f32s = (bits - (exponent << 23)).bitcast();
+    let ratio = (mantissa - 1.0) / (mantissa + 1.0);
+    let square = ratio * ratio;
+    let mut series = splat(simd, 2.0 / 9.0);
+    for coefficient in [2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0, 2.0] {
+        series = series.mul_add(square, coefficient);
+    }
+    S::f32s::float_from(exponent).mul_add(LN_2, series * ratio)
+}

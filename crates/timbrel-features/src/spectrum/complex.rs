@@ -1,0 +1,67 @@
+//! Complex numbers with a frame in each lane.
+
+use std::ops::{Add, Sub};
+
+use fearless_simd::prelude::*;
+use num_complex::Complex32;
+
+use crate::simd::splat;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Lanes<S: Simd> {
+    pub(crate) re: S::f32s,
+    pub(crate) im: S::f32s,
+}
+
+impl<S: Simd> Lanes<S> {
+    #[inline(always)]
+    pub(crate) fn new(re: S::f32s, im: S::f32s) -> Self {
+        Self { re, im }
+    }
+
+    #[inline(always)]
+    pub(crate) fn zero(simd: S) -> Self {
+        Self::new(splat(simd, 0.0), splat(simd, 0.0))
+    }
+
+    #[inline(always)]
+    pub(crate) fn conj(self) -> Self {
+        Self::new(self.re, -self.im)
+    }
+
+    #[inline(always)]
+    pub(crate) fn times(self, factor: Complex32) -> Self {
+        Self::new(
+            self.re.mul_sub(factor.re, self.im * factor.im),
+            self.re.mul_add(factor.im, self.im * factor.re),
+        )
+    }
+
+    #[inline(always)]
+    pub(crate) fn times_minus_i(self) -> Self {
+        Self::new(self.im, -self.re)
+    }
+
+    #[inline(always)]
+    pub(crate) fn power(self) -> S::f32s {
+        self.re.mul_add(self.re, self.im * self.im)
+    }
+}
+
+impl<S: Simd> Add for Lanes<S> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self::new(self.re + other.re, self.im + other.im)
+    }
+}
+
+impl<S: Simd> Sub for Lanes<S> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self::new(self.re - other.re, self.im - other.im)
+    }
+}

@@ -1,0 +1,228 @@
+//! A real FFT of a power of two, with a frame in each lane.
+//!
+//! Even and odd samples are the real and imaginary parts of a complex transform of half the
+//! length, which is decimated in time. Its leaves gather their samples from a tile in
+//! digit-reversed order and taper them on the way. Radix-4 passes then merge neighbours, depth
+//! first, so that all but the last run in the first-level cache. A final step untangles the
+//! spectra of the even and the odd samples into that of the frame.
+
+use std::f32::consts::FRAC_1_SQRT_2;
+use std::f64::consts::TAU;
+
+use fearless_simd::prelude::*;
+use num_complex::{Complex32, Complex64};
+
+use super::complex::Lanes;
+use super::tile::TileShape;
+use crate::simd::load;
+
+/// Leaves and their first merges are done for this many points at a time.
+const BLOCK_POINTS: usize = 128;
+
+/// Where a sample lies in the tile, and its weight.
+#[derive(Clone, Copy, Debug)]
+struct Tap {
+    offset: u32,
+    weight: f32,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct LaneFft {
+    /// 4 or 8, so that a power of four is left for the passes.
+    leaf_points: usize,
+    /// The real and the imaginary part of each point, in the order of the leaves.
+    taps: Vec<[Tap; 2]>,
+    /// For each pass, the twiddles of each of its butterflies.
+    passes: Vec<Vec<[Complex32; 3]>>,
+    untangling: Vec<Complex32>,
+}
+
+impl LaneFft {
+    pub(super) fn supports(fft_samples: usize) -> bool {
+        fft_samples.is_power_of_two() && fft_samples >= 8
+    }
+
+    pub(super) fn new(taper: &[f32], shape: &TileShape) -> Self {
+        let points = taper.len() / 2;
+        let leaf_points = 4 << (points.ilog2() % 2);
+
+        let mut order: Vec<usize> = (0..leaf_points).collect();
+        let mut passes = Vec::new();
+        let circle = unit_circle(taper.len());
+        while order.len() < points {
+            let step = taper.len() / (4 * order.len());
+            let twiddles = |k| [1, 2, 3].map(|power| circle[power * k * step]);
+            passes.push((0..order.len()).map(twiddles).collect());
+            order = (0..4)
+                .flat_map(|digit| order.iter().map(move |point| 4 * point + digit))
+                .collect();
+        }
+
+        // Untangling doubles every bin, so the taper is halved.
+        let tap = |sample: usize| Tap {
+            offset: shape.offset_of(sample) as u32,
+            weight: 0.5 * taper[sample],
+        };
+        Self {
+            leaf_points,
+            taps: order.iter().map(|n| [tap(2 * n), tap(2 * n + 1)]).collect(),
+            passes,
+            untangling: circle[points / 2..][1..=points / 2].to_vec(),
+        }
+    }
+
+    /// The half-length transform of the frames that start at the beginning of `tile`.
+    #[inline(always)]
+    pub(super) fn tangled<S: Simd>(&self, simd: S, tile: &[f32], points: &mut [Lanes<S>]) {
+        let block_points = BLOCK_POINTS.min(self.taps.len());
+        for (index, taps) in self.taps.chunks_exact(block_points).enumerate() {
+            let end = (index + 1) * block_points;
+            let block = &mut points[end - block_points..end];
+            if self.leaf_points == 4 {
+                leaves_of_4(simd, tile, taps, block);
+            } else {
+                leaves_of_8(simd, tile, taps, block);
+            }
+            for twiddles in &self.passes {
+                let merged_points = 4 * twiddles.len();
+                if end & (merged_points - 1) != 0 {
+                    break;
+                }
+                let ready = &mut points[end - merged_points.max(block_points)..end];
+                for quarters in ready.chunks_exact_mut(merged_points) {
+                    merge(quarters, twiddles);
+                }
+            }
+        }
+    }
+
+    /// Turns the half-length transform into the spectrum, in place. It has one more point.
+    #[inline(always)]
+    pub(super) fn untangle<S: Simd>(&self, points: &mut [Lanes<S>]) {
+        let half = self.taps.len();
+        (points[0], points[half]) = untangle_pair(points[0], points[0], -Complex32::I);
+        points[half / 2] = (points[half / 2] + points[half / 2]).conj();
+        let (lower, upper) = points[1..half].split_at_mut(half / 2 - 1);
+        let pairs = lower.iter_mut().zip(upper.iter_mut().rev());
+        for ((low, high), &twiddle) in pairs.zip(&self.untangling) {
+            (*low, *high) = untangle_pair(*low, *high, twiddle);
+        }
+    }
+
+    /// The power of each bin, straight from the half-length transform.
+    #[inline(always)]
+    pub(super) fn untangle_power<S: Simd>(&self, points: &[Lanes<S>], power: &mut [S::f32s]) {
+        let half = self.taps.len();
+        let (first, last) = untangle_pair(points[0], points[0], -Complex32::I);
+        (power[0], power[half]) = (first.power(), last.power());
+        power[half / 2] = points[half / 2].power() * 4.0;
+        let (lower, upper) = power[1..half].split_at_mut(half / 2 - 1);
+        let upper = &mut upper[1..][..lower.len()];
+        let lower_points = &points[1..][..lower.len()];
+        let upper_points = &points[half / 2 + 1..][..lower.len()];
+        for (k, &twiddle) in self.untangling[..lower.len()].iter().enumerate() {
+            let mirror = lower.len() - 1 - k;
+            let (low, high) = untangle_pair(lower_points[k], upper_points[mirror], twiddle);
+            (lower[k], upper[mirror]) = (low.power(), high.power());
+        }
+    }
+}
+
+/// e^(−2πik/n) for each k. Only a quarter of the circle needs sines.
+fn unit_circle(n: usize) -> Vec<Complex32> {
+    let mut circle = Vec::with_capacity(n);
+    for k in 0..n / 4 {
+        let point = Complex64::cis(-TAU * k as f64 / n as f64);
+        circle.push(Complex32::new(point.re as f32, point.im as f32));
+    }
+    for k in 0..n - n / 4 {
+        circle.push(circle[k] * -Complex32::I);
+    }
+    circle
+}
+
+#[inline(always)]
+fn gather<S: Simd>(simd: S, tile: &[f32], [re, im]: [Tap; 2]) -> Lanes<S> {
+    let (re_at, im_at) = (re.offset as usize, im.offset as usize);
+    Lanes::new(
+        load(simd, &tile[re_at..re_at + S::f32s::LEN]) * re.weight,
+        load(simd, &tile[im_at..im_at + S::f32s::LEN]) * im.weight,
+    )
+}
+
+#[inline(always)]
+fn butterfly<S: Simd>(a: Lanes<S>, b: Lanes<S>, c: Lanes<S>, d: Lanes<S>) -> [Lanes<S>; 4] {
+    let (even_sum, even_difference) = (a + c, a - c);
+    let (odd_sum, odd_difference) = (b + d, (b - d).times_minus_i());
+    [
+        even_sum + odd_sum,
+        even_difference + odd_difference,
+        even_sum - odd_sum,
+        even_difference - odd_difference,
+    ]
+}
+
+#[inline(always)]
+fn gathered_butterfly<S: Simd>(simd: S, tile: &[f32], taps: [[Tap; 2]; 4]) -> [Lanes<S>; 4] {
+    butterfly(
+        gather(simd, tile, taps[0]),
+        gather(simd, tile, taps[1]),
+        gather(simd, tile, taps[2]),
+        gather(simd, tile, taps[3]),
+    )
+}
+
+#[inline(always)]
+fn leaves_of_4<S: Simd>(simd: S, tile: &[f32], taps: &[[Tap; 2]], points: &mut [Lanes<S>]) {
+    for (leaf, taps) in points.as_chunks_mut().0.iter_mut().zip(taps.as_chunks().0) {
+        *leaf = gathered_butterfly(simd, tile, *taps);
+    }
+}
+
+#[inline(always)]
+fn leaves_of_8<S: Simd>(simd: S, tile: &[f32], taps: &[[Tap; 2]], points: &mut [Lanes<S>]) {
+    let eighth_turn = Complex32::new(FRAC_1_SQRT_2, -FRAC_1_SQRT_2);
+    let leaves = points.as_chunks_mut::<8>().0.iter_mut();
+    for (leaf, taps) in leaves.zip(taps.as_chunks::<8>().0) {
+        let even = gathered_butterfly(simd, tile, [taps[0], taps[2], taps[4], taps[6]]);
+        let odd = gathered_butterfly(simd, tile, [taps[1], taps[3], taps[5], taps[7]]);
+        let odd = [
+            odd[0],
+            odd[1].times(eighth_turn),
+            odd[2].times_minus_i(),
+            odd[3].times(eighth_turn).times_minus_i(),
+        ];
+        for k in 0..4 {
+            (leaf[k], leaf[k + 4]) = (even[k] + odd[k], even[k] - odd[k]);
+        }
+    }
+}
+
+/// Merges four transforms that lie side by side into one.
+#[inline(always)]
+fn merge<S: Simd>(quarters: &mut [Lanes<S>], twiddles: &[[Complex32; 3]]) {
+    let (a, rest) = quarters.split_at_mut(twiddles.len());
+    let (b, rest) = rest.split_at_mut(twiddles.len());
+    let (c, d) = rest.split_at_mut(twiddles.len());
+    let d = &mut d[..twiddles.len()];
+    for (k, &[once, twice, thrice]) in twiddles.iter().enumerate() {
+        [a[k], b[k], c[k], d[k]] = butterfly(
+            a[k],
+            b[k].times(once),
+            c[k].times(twice),
+            d[k].times(thrice),
+        );
+    }
+}
+
+/// Bins `k` and `half − k` from the points at the same places. `twiddle` is −i · e^(−2πik/n).
+#[inline(always)]
+fn untangle_pair<S: Simd>(
+    low: Lanes<S>,
+    high: Lanes<S>,
+    twiddle: Complex32,
+) -> (Lanes<S>, Lanes<S>) {
+    let even = low + high.conj();
+    let odd = (low - high.conj()).times(twiddle);
+    (even + odd, Lanes::new(even.re - odd.re, odd.im - even.im))
+}
