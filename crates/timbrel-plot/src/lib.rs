@@ -1,1 +1,16 @@
 //! Arrays to pictures: spectrograms, timelines, confusion matrices and curves.
+//!
+//! Every plot draws a [`Picture`], which saves itself as a PNG file. The font is built in, so
+//! pictures are the same on every machine.
+
+mod canvas;
+mod colours;
+mod error;
+mod picture;
+mod row_axis;
+mod spectrogram;
+
+pub use error::{Error, Result};
+pub use picture::Picture;
+pub use row_axis::RowAxis;
+pub use spectrogram::Spectrogram;

@@ -1,0 +1,274 @@
+//! Features over time, with a panel for each channel.
+
+use std::ops::Range;
+
+use ndarray::{ArrayView2, ArrayView3, Axis};
+use plotters::coord::types::RangedCoordf64;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+use crate::canvas::{self, Area, LABEL_PIXELS, TITLE_PIXELS, font, tick_label};
+use crate::colours::{BAR_PIXELS, ColourScale};
+use crate::{Error, Picture, Result, RowAxis};
+
+const WIDTH_PIXELS: u32 = 1400;
+const HEADER_PIXELS: u32 = 36;
+const PANEL_PIXELS: u32 = 380;
+const ABOVE_PANEL_PIXELS: u32 = 24;
+const TIME_AXIS_PIXELS: u32 = 48;
+const ROW_AXIS_PIXELS: u32 = 84;
+
+type Chart<'a, 'b> =
+    ChartContext<'a, BitMapBackend<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
+
+/// A picture of (channels, rows, frames) with real axes and a colour bar.
+///
+/// Where several values share a pixel, it shows their mean. A single row is drawn as a curve.
+///
+/// ```
+/// use timbrel_plot::{RowAxis, Spectrogram};
+///
+/// let chroma = ndarray::Array3::from_shape_fn((1, 12, 200), |(_, row, frame)| (row * frame % 7) as f32);
+/// let picture = Spectrogram::new(chroma.view(), 512.0 / 44_100.0)
+///     .rows(RowAxis::PitchClasses)
+///     .title("Chroma")
+///     .draw()?;
+/// assert_eq!(picture.pixels().dim().1, 1400);
+/// # Ok::<(), timbrel_plot::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Spectrogram<'a> {
+    values: ArrayView3<'a, f32>,
+    frame_seconds: f64,
+    rows: RowAxis,
+    title: String,
+    unit: String,
+}
+
+impl<'a> Spectrogram<'a> {
+    /// Frames that are `frame_seconds` apart, the first at time 0.
+    pub fn new(values: ArrayView3<'a, f32>, frame_seconds: f64) -> Self {
+        Self {
+            values,
+            frame_seconds,
+            rows: RowAxis::Numbered("row".to_owned()),
+            title: String::new(),
+            unit: String::new(),
+        }
+    }
+
+    /// Says what the rows mean. They are numbered otherwise.
+    #[must_use]
+    pub fn rows(self, rows: RowAxis) -> Self {
+        Self { rows, ..self }
+    }
+
+    /// Sets the line above the picture.
+    #[must_use]
+    pub fn title(self, title: impl Into<String>) -> Self {
+        let title = title.into();
+        Self { title, ..self }
+    }
+
+    /// Names the unit of the values, such as "dB".
+    #[must_use]
+    pub fn unit(self, unit: impl Into<String>) -> Self {
+        let unit = unit.into();
+        Self { unit, ..self }
+    }
+
+    /// Draws the picture.
+    pub fn draw(&self) -> Result<Picture> {
+        let range = self.value_range()?;
+        let (channels, rows, _) = self.values.dim();
+        let panels_pixels = PANEL_PIXELS.saturating_mul(channels.try_into().unwrap_or(u32::MAX));
+        canvas::draw(
+            (WIDTH_PIXELS, panels_pixels.saturating_add(HEADER_PIXELS)),
+            |area| {
+                let (header, body) = area.split_vertically(HEADER_PIXELS);
+                header
+                    .margin(8, 0, 0, 0)
+                    .titled(&self.title, font(TITLE_PIXELS))?;
+                let (panels, side) = body.split_horizontally(WIDTH_PIXELS - BAR_PIXELS);
+                let scale = ColourScale::new(range.clone());
+                let panels = panels.split_evenly((channels, 1));
+                for (channel, (panel, values)) in
+                    panels.iter().zip(self.values.outer_iter()).enumerate()
+                {
+                    let name = match (channels, channel) {
+                        (1, _) => String::new(),
+                        (2, 0) => "left".to_owned(),
+                        (2, _) => "right".to_owned(),
+                        _ => format!("channel {channel}"),
+                    };
+                    panel.draw_text(
+                        &name,
+                        &font(LABEL_PIXELS).into(),
+                        (ROW_AXIS_PIXELS as i32 + 8, 8),
+                    )?;
+                    if rows == 1 {
+                        draw_curve(&self.axes(panel, range.clone())?, values, &scale)?;
+                    } else {
+                        let chart = self.axes(panel, -0.5..rows as f64 - 0.5)?;
+                        draw_cells(&chart, values, &scale)?;
+                        self.mark_rows(&chart, area)?;
+                    }
+                }
+                if rows > 1 {
+                    scale.draw_bar(
+                        &side.margin(ABOVE_PANEL_PIXELS, TIME_AXIS_PIXELS, 0, 0),
+                        &self.unit,
+                    )?;
+                }
+                Ok(())
+            },
+        )
+    }
+
+    fn value_range(&self) -> Result<Range<f64>> {
+        if self.values.is_empty() {
+            let found = format!("an array of shape {:?}", self.values.dim());
+            return Err(Error::data(found, "give at least one value"));
+        }
+        if !(1e-9..1e9).contains(&self.frame_seconds) {
+            let found = format!("frames that are {} seconds apart", self.frame_seconds);
+            return Err(Error::data(found, "give the hop divided by the rate"));
+        }
+        let (low, high, finite) =
+            self.values
+                .fold((f32::MAX, f32::MIN, true), |(low, high, finite), &value| {
+                    (low.min(value), high.max(value), finite & value.is_finite())
+                });
+        if !finite {
+            return Err(Error::data("NaN or infinite values", "replace them first"));
+        }
+        let (low, high) = (f64::from(low), f64::from(high));
+        Ok(low..if high > low {
+            high
+        } else {
+            low + low.abs().max(1.0)
+        })
+    }
+
+    fn axes<'b, 'c>(&self, panel: &'b Area<'c>, vertical: Range<f64>) -> Result<Chart<'b, 'c>> {
+        let (_, rows, frames) = self.values.dim();
+        let seconds = -0.5 * self.frame_seconds..(frames as f64 - 0.5) * self.frame_seconds;
+        let mut chart = ChartBuilder::on(panel)
+            .margin_top(ABOVE_PANEL_PIXELS)
+            .margin_left(8)
+            .x_label_area_size(TIME_AXIS_PIXELS)
+            .y_label_area_size(ROW_AXIS_PIXELS)
+            .build_cartesian_2d(seconds, vertical)?;
+        chart
+            .configure_mesh()
+            .disable_mesh()
+            .label_style(font(LABEL_PIXELS))
+            .x_label_formatter(&|seconds| tick_label(*seconds))
+            .y_label_formatter(&|value| tick_label(*value))
+            .x_labels(16)
+            .y_labels(if rows == 1 { 10 } else { 0 })
+            .x_desc("seconds")
+            .y_desc(if rows == 1 {
+                &self.unit
+            } else {
+                self.rows.name()
+            })
+            .draw()?;
+        Ok(chart)
+    }
+
+    fn mark_rows(&self, chart: &Chart<'_, '_>, picture: &Area<'_>) -> Result<()> {
+        let style = TextStyle::from(font(LABEL_PIXELS)).pos(Pos::new(HPos::Right, VPos::Center));
+        for (row, label) in self.rows.ticks(self.values.dim().1)? {
+            let (x, y) = chart.backend_coord(&(chart.x_range().start, row));
+            picture.draw(&PathElement::new([(x - 6, y), (x - 1, y)], BLACK))?;
+            picture.draw_text(&label, &style, (x - 10, y + 2))?;
+        }
+        Ok(())
+    }
+}
+
+/// The cells under one of `pixels` pixels: always at least one.
+fn cells_under(pixel: u32, pixels: u32, cells: usize) -> Range<usize> {
+    let edge = |pixel: u32| (u64::from(pixel) * cells as u64 / u64::from(pixels)) as usize;
+    edge(pixel)..edge(pixel + 1).max(edge(pixel) + 1)
+}
+
+fn draw_cells(
+    chart: &Chart<'_, '_>,
+    values: ArrayView2<'_, f32>,
+    scale: &ColourScale,
+) -> Result<()> {
+    let area = chart.plotting_area().strip_coord_spec();
+    let (width, height) = area.dim_in_pixel();
+    for y in 0..height {
+        let rows = cells_under(height - 1 - y, height, values.nrows());
+        let strip = values.slice_axis(Axis(0), rows.into());
+        for x in 0..width {
+            let cells = strip.slice_axis(Axis(1), cells_under(x, width, values.ncols()).into());
+            let mean = cells.fold(0.0, |sum, &value| sum + f64::from(value)) / cells.len() as f64;
+            area.draw_pixel((x as i32, y as i32), &scale.colour(mean))?;
+        }
+    }
+    Ok(())
+}
+
+/// A stroke in each column of pixels, from the least to the greatest value under it.
+fn draw_curve(
+    chart: &Chart<'_, '_>,
+    values: ArrayView2<'_, f32>,
+    scale: &ColourScale,
+) -> Result<()> {
+    let area = chart.plotting_area().strip_coord_spec();
+    let (width, _) = area.dim_in_pixel();
+    let top = area.get_base_pixel().1;
+    let range = chart.y_range();
+    let ink = scale.colour(0.7 * range.start + 0.3 * range.end);
+    let y_of = |value: f32| chart.backend_coord(&(0.0, value.into())).1 - top;
+    let mut before = values[[0, 0]];
+    for x in 0..width {
+        let cells = values.slice_axis(Axis(1), cells_under(x, width, values.ncols()).into());
+        let (low, high) = cells.fold((before, before), |(low, high), &value| {
+            (low.min(value), high.max(value))
+        });
+        area.draw(&PathElement::new(
+            [(x as i32, y_of(high)), (x as i32, y_of(low) + 1)],
+            ink,
+        ))?;
+        before = cells[[0, cells.ncols() - 1]];
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::{Array3, array};
+
+    use super::*;
+
+    #[test]
+    fn time_runs_right_and_rows_run_up() {
+        let values = array![[[0.0, 0.0], [0.0, 1.0]]];
+        let picture = Spectrogram::new(values.view(), 1.0).draw().unwrap();
+        let is_yellow =
+            |y, x| picture.pixels()[[y, x, 0]] > 200 && picture.pixels()[[y, x, 2]] < 60;
+        let corners = [(100, 200), (100, 1100), (330, 200), (330, 1100)];
+        assert_eq!(
+            corners.map(|(y, x)| is_yellow(y, x)),
+            [false, true, false, false]
+        );
+    }
+
+    #[test]
+    fn flat_and_tiny_arrays_are_drawn_and_bad_ones_refused() {
+        for (shape, value) in [((1, 1, 1), 0.0), ((2, 5, 1), -100.0), ((3, 1, 9), 1e30)] {
+            let values = Array3::from_elem(shape, value);
+            assert!(Spectrogram::new(values.view(), 0.01).draw().is_ok());
+        }
+        for (shape, value) in [((1, 0, 4), 0.0), ((1, 2, 2), f32::NAN), ((9999, 2, 2), 0.0)] {
+            let values = Array3::from_elem(shape, value);
+            let result = Spectrogram::new(values.view(), 0.01).draw();
+            assert!(matches!(result, Err(Error::Data { .. })), "{shape:?}");
+        }
+    }
+}

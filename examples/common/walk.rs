@@ -1,0 +1,187 @@
+//! Turns the `FILE_OR_DIR` arguments of a command into audio files.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::anyhow;
+use walkdir::{DirEntry, WalkDir};
+
+/// What is taken for audio inside a folder. It includes formats that we cannot decode, so that
+/// such a song is reported and not silently left out.
+const AUDIO_EXTENSIONS: [&str; 31] = [
+    "aac", "ac3", "aif", "aifc", "aiff", "alac", "amr", "ape", "au", "bwf", "caf", "dsf", "flac",
+    "m4a", "m4b", "mka", "mp1", "mp2", "mp3", "mp4", "mpc", "oga", "ogg", "opus", "rf64", "w64",
+    "wav", "wave", "webm", "wma", "wv",
+];
+
+/// Folders in which systems keep deleted files and false twins of real ones.
+const LITTER: [&str; 5] = [
+    "$RECYCLE.BIN",
+    "@eaDir",
+    "System Volume Information",
+    "__MACOSX",
+    "lost+found",
+];
+
+/// The audio files that the arguments name, in their order, each folder's sorted by path.
+///
+/// An argument that is not a folder is passed on whatever its name, so that its reader reports any
+/// fault. Links are followed, but no folder is entered twice for one argument. A folder that cannot
+/// be read, or holds no audio, gives an error in its place, which need not stop the rest.
+pub fn audio_files(arguments: &[impl AsRef<Path>]) -> Vec<anyhow::Result<PathBuf>> {
+    let expand = |path: &Path| {
+        if path.is_dir() {
+            in_folder(path)
+        } else {
+            vec![Ok(path.to_owned())]
+        }
+    };
+    arguments
+        .iter()
+        .flat_map(|path| expand(path.as_ref()))
+        .collect()
+}
+
+fn in_folder(folder: &Path) -> Vec<anyhow::Result<PathBuf>> {
+    let root = folder.canonicalize().ok();
+    let mut entered = HashSet::new();
+    let mut is_new = |entry: &DirEntry| match entry.path().canonicalize() {
+        Ok(real) => {
+            // A folder inside is reached under its own name, and one above would hold this one.
+            let is_related = |root: &PathBuf| real.starts_with(root) || root.starts_with(&real);
+            let is_detour = entry.depth() > 0
+                && entry.path_is_symlink()
+                && root.as_ref().is_some_and(is_related);
+            !is_detour && entered.insert(real)
+        }
+        Err(_) => true,
+    };
+    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
+    let entries = walk.into_iter().filter_entry(|entry| {
+        (entry.depth() == 0 || !is_litter(entry.path()))
+            && (!entry.file_type().is_dir() || is_new(entry))
+    });
+
+    let mut files = Vec::new();
+    for entry in entries {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() && is_audio(entry.path()) => {
+                files.push(Ok(entry.into_path()));
+            }
+            Err(error) if hides_audio(&error, folder) => {
+                let path = error.path().unwrap_or(folder).display();
+                let cause = error
+                    .io_error()
+                    .map(ToString::to_string)
+                    .unwrap_or_default();
+                files.push(Err(anyhow!("{path}: cannot be read: {cause}")));
+            }
+            _ => {}
+        }
+    }
+    if files.is_empty() {
+        let cure = "name a file with an unusual ending by itself";
+        files.push(Err(anyhow!(
+            "{}: the folder holds no audio files; {cure}",
+            folder.display()
+        )));
+    }
+    files
+}
+
+/// Loops, and broken links to other things than audio, lose nothing.
+fn hides_audio(error: &walkdir::Error, folder: &Path) -> bool {
+    let matters =
+        |path: &Path| path == folder || !is_litter(path) && (path.is_dir() || is_audio(path));
+    error.loop_ancestor().is_none() && error.path().is_none_or(matters)
+}
+
+fn is_audio(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    AUDIO_EXTENSIONS
+        .iter()
+        .any(|audio| extension.eq_ignore_ascii_case(audio))
+}
+
+fn is_litter(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    // A title may start with an ellipsis, which hides nothing on purpose.
+    let is_hidden = matches!(name.as_encoded_bytes(), [b'.', second, ..] if *second != b'.');
+    is_hidden
+        || LITTER
+            .iter()
+            .any(|litter| name.eq_ignore_ascii_case(litter))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    fn folder_of(files: &[&str]) -> tempfile::TempDir {
+        let folder = tempfile::tempdir().unwrap();
+        for file in files {
+            let path = folder.path().join(file);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, "").unwrap();
+        }
+        folder
+    }
+
+    fn names(root: &Path) -> Vec<PathBuf> {
+        let relative =
+            |file: anyhow::Result<PathBuf>| file.unwrap().strip_prefix(root).unwrap().to_owned();
+        audio_files(&[root]).into_iter().map(relative).collect()
+    }
+
+    #[test]
+    fn a_folder_gives_its_audio_in_order() {
+        let songs = ["...And More/1.ogg", "a/1.FLAC", "a/2.mp3", "b.wav"];
+        let rest = [
+            "a/cover.jpg",
+            "a/all.m3u",
+            "a/._2.mp3",
+            ".trash/c.wav",
+            "__MACOSX/b.wav",
+        ];
+        let folder = folder_of(&[&rest[..], &songs].concat());
+        assert_eq!(names(folder.path()), songs.map(PathBuf::from));
+    }
+
+    #[test]
+    fn named_files_pass_and_a_folder_without_audio_is_an_error() {
+        let folder = folder_of(&["cover.jpg"]);
+        let files = audio_files(&[Path::new("z.txt"), folder.path(), Path::new("a.wav")]);
+        assert_eq!(files[0].as_ref().unwrap(), Path::new("z.txt"));
+        assert!(
+            files[1]
+                .as_ref()
+                .unwrap_err()
+                .to_string()
+                .contains("no audio")
+        );
+        assert_eq!(files[2].as_ref().unwrap(), Path::new("a.wav"));
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn links_are_followed_once_and_loops_end() {
+        let folder = folder_of(&["music/z/1.wav", "disk/2.wav", "elsewhere/3.wav"]);
+        let links = [
+            ("..", "music/z/loop"),
+            ("..", "music/up"),
+            ("z", "music/alias"),
+            ("../disk", "music/d1"),
+            ("../disk", "music/d2"),
+            ("self", "music/self"),
+        ];
+        for (target, link) in links {
+            std::os::unix::fs::symlink(target, folder.path().join(link)).unwrap();
+        }
+        assert_eq!(
+            names(&folder.path().join("music")),
+            ["d1/2.wav", "z/1.wav"].map(PathBuf::from)
+        );
+    }
+}
