@@ -1,0 +1,29 @@
+//! The crate against scikit-learn's answers, which `generate.py` stores, and against bad input.
+
+mod metrics;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+fn parse<T: DeserializeOwned>(value: &Value) -> T {
+    T::deserialize(value).unwrap()
+}
+
+#[track_caller]
+fn assert_close(ours: impl IntoIterator<Item = impl Into<f64>>, expected: &Value, tolerance: f64) {
+    let expected: Vec<f64> = parse(expected.get("data").unwrap_or(expected));
+    let ours: Vec<f64> = ours.into_iter().map(Into::into).collect();
+    assert_eq!(ours.len(), expected.len());
+    for (ours, expected) in ours.iter().zip(expected) {
+        assert!(
+            (ours - expected).abs() <= tolerance,
+            "{ours} is not {expected}"
+        );
+    }
+}
+
+#[track_caller]
+fn assert_refused<T: std::fmt::Debug>(result: timbrel_classify::Result<T>, cause: &str) {
+    let message = result.unwrap_err().to_string();
+    assert!(message.contains(cause), "{message}");
+}
