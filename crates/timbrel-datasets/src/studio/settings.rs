@@ -1,0 +1,207 @@
+//! What a studio reads, and how it mixes.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use crate::Error;
+
+/// The files that a [`Studio`](super::Studio) plays from.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Sources {
+    /// A folder of `<class>/<performer>/<file>`. See the [module](super) for its layout.
+    pub recordings: PathBuf,
+    /// A folder of MIDI files. Without it, single notes are played as they were recorded.
+    pub midi: Option<PathBuf>,
+    /// General MIDI soundfonts or drum kits, in SoundFont 2 format. They need `midi`.
+    pub soundfonts: Vec<PathBuf>,
+}
+
+impl Sources {
+    /// Recordings alone.
+    pub fn new(recordings: impl Into<PathBuf>) -> Self {
+        Self {
+            recordings: recordings.into(),
+            midi: None,
+            soundfonts: Vec::new(),
+        }
+    }
+}
+
+/// What [`Studio::split`](super::Studio::split) keeps for validation.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct HoldOut {
+    /// The share of each class's performers.
+    pub performer_share: f32,
+    /// Positions in [`Sources::soundfonts`].
+    pub soundfonts: Vec<usize>,
+    /// Chooses the performers.
+    pub seed: u64,
+}
+
+impl HoldOut {
+    /// Holds out a share of the performers, and no soundfont.
+    pub fn performers(performer_share: f32, seed: u64) -> Self {
+        Self {
+            performer_share,
+            soundfonts: Vec::new(),
+            seed,
+        }
+    }
+}
+
+/// How examples are mixed. A share is a probability from 0 to 1, and ranges are drawn from uniformly.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The examples' sample rate.
+    pub rate_hz: u32,
+    /// The examples' length.
+    pub samples: usize,
+    /// How often an example has one class, two classes, and so on.
+    pub class_count_weights: Vec<f32>,
+    /// Examples with no instrument of any class.
+    pub empty_share: f32,
+    /// Examples that are the aligned parts of one MIDI song.
+    pub song_share: f32,
+    /// Those of them with a recorded singer on top.
+    pub singer_share: f32,
+    /// Examples with an unlabelled sound beside their instruments.
+    pub distractor_share: f32,
+    /// Classes that get a second source.
+    pub doubled_share: f32,
+    /// Sources that are recordings rather than soundfonts.
+    pub real_share: f32,
+    /// The same for vocals, which soundfonts imitate badly.
+    pub real_vocals_share: f32,
+    /// Melodic parts that go to another class than they were written for.
+    pub moved_share: f32,
+    /// The largest shift of pitch by resampling, up or down.
+    pub shift_semitones: f32,
+    /// The factor on a MIDI song's tempo.
+    pub tempo: RangeInclusive<f32>,
+    /// The deviation of the equaliser's gain at each octave.
+    pub equaliser_db: f32,
+    /// Sources that are played in a room.
+    pub reverb_share: f32,
+    /// The room's level against the dry sound.
+    pub reverb_db: RangeInclusive<f32>,
+    /// Examples whose sources all have the same room, or none.
+    pub shared_room_share: f32,
+    /// Guitars that are clipped.
+    pub clipped_share: f32,
+    /// A source's gain, after its loudness is matched.
+    pub gain_db: RangeInclusive<f32>,
+    /// Sources, other than the first, whose gain is drawn from `quiet_gain_db` instead.
+    pub quiet_share: f32,
+    /// The gain of a quiet source.
+    pub quiet_gain_db: RangeInclusive<f32>,
+    /// The gain of an unlabelled sound beside instruments.
+    pub distractor_gain_db: RangeInclusive<f32>,
+    /// The gain of the noise under every example.
+    pub noise_db: RangeInclusive<f32>,
+    /// Examples that lose their high frequencies.
+    pub low_pass_share: f32,
+    /// Where they are cut.
+    pub low_pass_hz: RangeInclusive<f32>,
+    /// The example's root mean square against full scale.
+    pub level_db: RangeInclusive<f32>,
+}
+
+impl Settings {
+    /// The usual mix, for examples of `samples` samples at `rate_hz`.
+    pub fn new(rate_hz: u32, samples: usize) -> Self {
+        Self {
+            rate_hz,
+            samples,
+            class_count_weights: vec![0.22, 0.26, 0.24, 0.18, 0.10],
+            empty_share: 0.03,
+            song_share: 0.25,
+            singer_share: 0.25,
+            distractor_share: 0.1,
+            doubled_share: 0.15,
+            real_share: 0.5,
+            real_vocals_share: 0.95,
+            moved_share: 0.4,
+            shift_semitones: 2.0,
+            tempo: 0.75..=1.2,
+            equaliser_db: 3.5,
+            reverb_share: 0.6,
+            reverb_db: -15.0..=3.0,
+            shared_room_share: 0.3,
+            clipped_share: 0.1,
+            gain_db: -11.0..=0.0,
+            quiet_share: 0.1,
+            quiet_gain_db: -19.0..=-11.0,
+            distractor_gain_db: -20.0..=-3.0,
+            noise_db: -75.0..=-35.0,
+            low_pass_share: 0.2,
+            low_pass_hz: 3000.0..=7500.0,
+            level_db: -20.0..=-20.0,
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        let rate_hz = self.rate_hz;
+        Error::require(
+            (8000..=96_000).contains(&rate_hz),
+            "rate_hz",
+            rate_hz,
+            "from 8000 to 96000",
+        )?;
+        let seconds = self.samples as f32 / rate_hz as f32;
+        Error::require(
+            (0.1..=60.0).contains(&seconds),
+            "the length in seconds",
+            seconds,
+            "from 0.1 to 60",
+        )?;
+        let weights = &self.class_count_weights;
+        let usable = weights
+            .iter()
+            .all(|weight| (0.0..f32::MAX).contains(weight))
+            && weights.iter().sum::<f32>() > 0.0;
+        Error::require(
+            usable,
+            "class_count_weights",
+            weights,
+            "zero or more, and not all zero",
+        )?;
+
+        let one = |value: f32| value..=value;
+        let (share, db) = (0.0..=1.0, -200.0..=40.0);
+        for (name, range, limits) in [
+            ("empty_share", &one(self.empty_share), &share),
+            ("song_share", &one(self.song_share), &share),
+            ("singer_share", &one(self.singer_share), &share),
+            ("distractor_share", &one(self.distractor_share), &share),
+            ("doubled_share", &one(self.doubled_share), &share),
+            ("real_share", &one(self.real_share), &share),
+            ("real_vocals_share", &one(self.real_vocals_share), &share),
+            ("moved_share", &one(self.moved_share), &share),
+            ("reverb_share", &one(self.reverb_share), &share),
+            ("shared_room_share", &one(self.shared_room_share), &share),
+            ("clipped_share", &one(self.clipped_share), &share),
+            ("quiet_share", &one(self.quiet_share), &share),
+            ("low_pass_share", &one(self.low_pass_share), &share),
+            ("shift_semitones", &one(self.shift_semitones), &(0.0..=12.0)),
+            ("equaliser_db", &one(self.equaliser_db), &(0.0..=20.0)),
+            ("tempo", &self.tempo, &(0.25..=4.0)),
+            ("low_pass_hz", &self.low_pass_hz, &(200.0..=96_000.0)),
+            ("reverb_db", &self.reverb_db, &db),
+            ("gain_db", &self.gain_db, &db),
+            ("quiet_gain_db", &self.quiet_gain_db, &db),
+            ("distractor_gain_db", &self.distractor_gain_db, &db),
+            ("noise_db", &self.noise_db, &db),
+            ("level_db", &self.level_db, &db),
+        ] {
+            let wrong = [range.start(), range.end()]
+                .into_iter()
+                .find(|end| !limits.contains(*end));
+            let expected = format!("from {} to {}", limits.start(), limits.end());
+            Error::require(wrong.is_none(), name, wrong.unwrap_or(&0.0), &expected)?;
+        }
+        Ok(())
+    }
+}
