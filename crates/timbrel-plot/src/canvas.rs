@@ -32,6 +32,14 @@ pub(crate) fn font(pixels: u32) -> FontDesc<'static> {
     (FAMILY, pixels).into_font()
 }
 
+/// The width in pixels of the longest of some labels.
+pub(crate) fn widest<'a>(labels: impl IntoIterator<Item = &'a str>) -> Result<u32> {
+    labels.into_iter().try_fold(0, |widest, label| {
+        let (width, _) = font(LABEL_PIXELS).box_size(label).map_err(Error::drawing)?;
+        Ok(width.max(widest))
+    })
+}
+
 /// Lets `paint` draw on a white picture.
 pub(crate) fn draw(
     (width, height): (u32, u32),

@@ -4,12 +4,16 @@
 //! pictures are the same on every machine.
 
 mod canvas;
+mod chart;
 mod colours;
+mod confusion;
 mod error;
 mod picture;
 mod row_axis;
 mod spectrogram;
 
+pub use chart::Chart;
+pub use confusion::ConfusionMatrix;
 pub use error::{Error, Result};
 pub use picture::Picture;
 pub use row_axis::RowAxis;
