@@ -1,12 +1,11 @@
 //! How far a metric could move on another sample of the same size.
 
-use std::collections::BTreeMap;
-
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use crate::error::{Result, check_setting};
+use crate::folds::rows_by_key;
 
 const MAX_RESAMPLES: usize = 10_000_000;
 
@@ -71,11 +70,7 @@ impl Bootstrap {
         groups: &[G],
         metric: impl Fn(&[usize]) -> Option<f64> + Sync,
     ) -> Result<Option<Interval>> {
-        let mut members: BTreeMap<&G, Vec<usize>> = BTreeMap::new();
-        for (row, group) in groups.iter().enumerate() {
-            members.entry(group).or_default().push(row);
-        }
-        self.draw(&members.into_values().collect::<Vec<_>>(), &metric)
+        self.draw(&rows_by_key(groups), &metric)
     }
 
     fn draw(

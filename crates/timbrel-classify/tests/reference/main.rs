@@ -1,7 +1,10 @@
 //! The crate against scikit-learn's answers, which `generate.py` stores, and against bad input.
 
+mod judging;
+mod learners;
 mod metrics;
 
+use ndarray::Array2;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -26,4 +29,22 @@ fn assert_close(ours: impl IntoIterator<Item = impl Into<f64>>, expected: &Value
 fn assert_refused<T: std::fmt::Debug>(result: timbrel_classify::Result<T>, cause: &str) {
     let message = result.unwrap_err().to_string();
     assert!(message.contains(cause), "{message}");
+}
+
+/// Four overlapping classes of unequal size in five columns, with the reference answers on them.
+struct Data {
+    train: Array2<f32>,
+    labels: Vec<usize>,
+    test: Array2<f32>,
+    answers: Value,
+}
+
+fn data() -> Data {
+    let answers: Value = serde_json::from_str(include_str!("learners.json")).unwrap();
+    Data {
+        train: parse(&answers["train"]),
+        labels: parse(&answers["labels"]),
+        test: parse(&answers["test"]),
+        answers,
+    }
 }

@@ -1,0 +1,102 @@
+//! Models to and from bytes and files, as versioned JSON.
+
+use std::io::Write;
+use std::path::Path;
+
+use atomic_write_file::AtomicWriteFile;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<M> {
+    kind: String,
+    version: u32,
+    model: M,
+}
+
+/// A fitted model that can be saved, and gives the same output when it is loaded.
+///
+/// ```
+/// use ndarray::array;
+/// use timbrel_classify::{Stored, Svm, SvmSettings};
+///
+/// let svm = SvmSettings::default().fit(array![[0.0], [1.0]].view(), &[0, 1])?;
+/// assert_eq!(Svm::from_bytes(&svm.to_bytes()?)?, svm);
+/// # Ok::<(), timbrel_classify::Error>(())
+/// ```
+pub trait Stored: Serialize + DeserializeOwned {
+    /// The name of this kind of model in a file.
+    const KIND: &'static str;
+
+    /// Whether the model's parts fit together. Loading refuses one whose parts do not.
+    fn is_consistent(&self) -> bool;
+
+    /// The contents of the model's file.
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        let envelope = Envelope {
+            kind: Self::KIND.to_owned(),
+            version: VERSION,
+            model: self,
+        };
+        serde_json::to_vec(&envelope).map_err(|error| unusable(Self::KIND, error))
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) wrote.
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        check_envelope(Self::KIND, bytes)?;
+        let Envelope::<Self> { model, .. } =
+            serde_json::from_slice(bytes).map_err(|error| unusable(Self::KIND, error))?;
+        if !model.is_consistent() {
+            return Err(unusable(Self::KIND, "its parts do not fit together"));
+        }
+        Ok(model)
+    }
+
+    /// Writes the model's file. A failure leaves any earlier file as it was.
+    fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (path, bytes) = (path.as_ref(), self.to_bytes()?);
+        AtomicWriteFile::open(path)
+            .and_then(|mut file| file.write_all(&bytes).and_then(|()| file.commit()))
+            .map_err(|error| in_file(path, error))
+    }
+
+    /// Reads what [`save`](Self::save) wrote.
+    fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let bytes = std::fs::read(path).map_err(|error| in_file(path, error))?;
+        Self::from_bytes(&bytes).map_err(|error| in_file(path, error))
+    }
+}
+
+fn check_envelope(expected: &'static str, bytes: &[u8]) -> Result<()> {
+    let Envelope::<serde::de::IgnoredAny> { kind, version, .. } =
+        serde_json::from_slice(bytes).map_err(|error| unusable(expected, error))?;
+    if version > VERSION {
+        let reason = format!(
+            "its format is version {version}, and this timbrel reads up to {VERSION}: upgrade"
+        );
+        return Err(unusable(expected, reason));
+    }
+    if kind != expected {
+        return Err(unusable(expected, format!("its kind is {kind:?}")));
+    }
+    Ok(())
+}
+
+fn unusable(kind: &'static str, reason: impl ToString) -> Error {
+    Error::Format {
+        kind,
+        reason: reason.to_string(),
+    }
+}
+
+fn in_file(path: &Path, cause: impl std::error::Error + Send + Sync + 'static) -> Error {
+    Error::File {
+        path: path.to_owned(),
+        cause: Box::new(cause),
+    }
+}
