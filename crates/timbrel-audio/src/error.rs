@@ -116,6 +116,20 @@ pub enum Fault {
     TooLong(u64),
 }
 
+impl Fault {
+    pub(crate) fn malformed(cause: impl ToString) -> Self {
+        Self::Malformed(cause.to_string())
+    }
+
+    pub(crate) fn unsupported(name: impl ToString) -> Self {
+        Self::Unsupported(name.to_string())
+    }
+
+    pub(crate) fn layout_changes() -> Self {
+        Self::unsupported("a change of sample rate or channels inside a track")
+    }
+}
+
 fn describe_tracks(wanted: usize, count: usize) -> String {
     match count {
         0 => "it has no audio track".to_owned(),

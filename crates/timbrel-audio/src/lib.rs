@@ -28,17 +28,24 @@
 //! ```
 
 mod audio;
+mod bytes;
+mod codec;
+mod container;
 mod damage;
+mod decoding;
 mod downmix;
 mod error;
 mod limits;
 mod looping;
 mod mono;
 mod options;
+mod planes;
 mod reader;
 mod resample;
 mod rows;
 mod silence;
+mod source;
+mod track;
 mod write;
 
 pub use audio::Audio;

@@ -1,8 +1,12 @@
 //! The ways to open a file.
 
 use std::fs::File;
+use std::io::{self, Read, Seek};
 use std::path::Path;
 
+use crate::decoding::Decoding;
+use crate::source::Source;
+use crate::track::Part;
 use crate::{Audio, Error, MonoReader, Reader, Result};
 
 /// The first audio track of a file, whole, at its own rate.
@@ -20,12 +24,28 @@ pub fn read_tracks(path: impl AsRef<Path>) -> Result<Vec<Audio>> {
     ReadOptions::new().read_tracks(path)
 }
 
-/// Which track and which part of a file to read.
+/// Which track and which part of a file to read, and from where.
+///
+/// ```
+/// use std::io::Cursor;
+///
+/// use timbrel_audio::ReadOptions;
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("song.wav");
+/// # let song = ndarray::Array2::zeros((2, 80_000));
+/// # timbrel_audio::write_wav(&path, song.view(), 8_000, Default::default())?;
+/// let excerpt = ReadOptions::new().offset_seconds(4.0).duration_seconds(1.5);
+/// assert_eq!(excerpt.read(&path)?.seconds(), 1.5);
+///
+/// let upload = Cursor::new(std::fs::read(&path)?);
+/// assert_eq!(excerpt.open_seekable(upload, "upload")?.read_to_end()?.seconds(), 1.5);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ReadOptions {
-    pub(crate) track: usize,
-    pub(crate) offset_seconds: f64,
-    pub(crate) duration_seconds: Option<f64>,
+    track: usize,
+    part: Part,
 }
 
 impl ReadOptions {
@@ -42,20 +62,16 @@ impl ReadOptions {
 
     /// Starts at the sample nearest to this time.
     #[must_use]
-    pub fn offset_seconds(self, offset_seconds: f64) -> Self {
-        Self {
-            offset_seconds,
-            ..self
-        }
+    pub fn offset_seconds(mut self, offset_seconds: f64) -> Self {
+        self.part.offset_seconds = offset_seconds;
+        self
     }
 
     /// Stops after this long, rounded to whole samples, or at the end if that is sooner.
     #[must_use]
-    pub fn duration_seconds(self, duration_seconds: f64) -> Self {
-        Self {
-            duration_seconds: Some(duration_seconds),
-            ..self
-        }
+    pub fn duration_seconds(mut self, duration_seconds: f64) -> Self {
+        self.part.duration_seconds = duration_seconds;
+        self
     }
 
     /// Reads the chosen part into memory.
@@ -65,19 +81,64 @@ impl ReadOptions {
 
     /// Reads the chosen part of every audio track, in one pass over the file.
     pub fn read_tracks(&self, path: impl AsRef<Path>) -> Result<Vec<Audio>> {
-        let count = self.track(0).open(&path)?.track_count();
-        (0..count).map(|n| self.track(n).read(&path)).collect()
+        let path = path.as_ref();
+        self.start(open_file(path), path, None)?.read_to_end()
     }
 
-    /// Opens a file, to read it in blocks.
+    /// Opens a file, to read it in blocks. It may be a named pipe or `/dev/stdin`.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Reader> {
-        let path = path.as_ref().to_owned();
-        match File::open(&path)
-            .map_err(Into::into)
-            .and_then(|file| Reader::new(file, &path, self))
-        {
-            Ok(reader) => Ok(reader),
-            Err(fault) => Err(Error::Read { path, fault }),
-        }
+        let path = path.as_ref();
+        self.open_source(open_file(path), path)
     }
+
+    /// Opens a reader that can seek, such as bytes in memory. It is read from its beginning, and
+    /// errors call it `name`.
+    pub fn open_seekable(
+        &self,
+        reader: impl Read + Seek + Send + Sync + 'static,
+        name: impl AsRef<Path>,
+    ) -> Result<Reader> {
+        self.open_source(Source::seekable(Box::new(reader)), name.as_ref())
+    }
+
+    /// Opens any reader, such as a pipe or a download. Errors call it `name`.
+    ///
+    /// MP4 and CAF may keep their index at the end, so they are first copied to a temporary file.
+    /// Every other format is decoded as it arrives.
+    pub fn open_stream(
+        &self,
+        reader: impl Read + Send + Sync + 'static,
+        name: impl AsRef<Path>,
+    ) -> Result<Reader> {
+        self.open_source(Ok(Source::stream(Box::new(reader))), name.as_ref())
+    }
+
+    fn open_source(&self, source: io::Result<Source>, path: &Path) -> Result<Reader> {
+        Reader::new(self.start(source, path, Some(self.track))?)
+    }
+
+    fn start(
+        &self,
+        source: io::Result<Source>,
+        path: &Path,
+        track: Option<usize>,
+    ) -> Result<Decoding> {
+        let Part {
+            offset_seconds,
+            duration_seconds,
+        } = self.part;
+        let is_valid = offset_seconds >= 0.0 && offset_seconds.is_finite();
+        Error::require(is_valid, "offset_seconds", offset_seconds, "0 or more")?;
+        Error::require(
+            duration_seconds > 0.0,
+            "duration_seconds",
+            duration_seconds,
+            "above 0",
+        )?;
+        Decoding::new(source, path, track, self.part)
+    }
+}
+
+fn open_file(path: &Path) -> io::Result<Source> {
+    Source::file(File::open(path)?)
 }

@@ -1,0 +1,222 @@
+//! One decoder for every codec, which fails cleanly on any input.
+
+use symphonia::core::audio::{Audio, Channels, GenericAudioBufferRef};
+use symphonia::core::codecs::audio::well_known as id;
+use symphonia::core::codecs::audio::{AudioCodecId, AudioCodecParameters, AudioDecoder};
+use symphonia::core::packet::PacketRef;
+
+use super::aac::{self, ReplicationWatch};
+use super::guard::guarded;
+use super::opus::{self, OpusDecoder};
+use super::pcm::scaled;
+use super::{Adpcm, Codec, Pcm};
+use crate::Fault;
+use crate::bytes::big_endian;
+use crate::limits::check_layout;
+use crate::planes::Planes;
+
+/// HE-AAC keeps a core of at most this rate.
+const MAX_CORE_RATE_HZ: u32 = 24_000;
+
+enum Engine {
+    Pcm(Pcm),
+    Opus(OpusDecoder),
+    Symphonia(Box<dyn AudioDecoder>),
+}
+
+pub(crate) struct Decoder {
+    codec: Codec,
+    /// Absent when it must be made anew for the next frame.
+    engine: Option<Engine>,
+    rate_hz: u32,
+    has_decoded: bool,
+    replication: ReplicationWatch,
+}
+
+impl Decoder {
+    pub fn new(codec: Codec) -> Result<Self, Fault> {
+        let engine = start(&codec, &[])?;
+        let (rate_hz, channels) = match (&codec, &engine) {
+            // Its channels are known only from its first frame.
+            (Codec::Mpeg { rate_hz }, _) => (*rate_hz, 1),
+            (_, Engine::Symphonia(decoder)) => {
+                let empty = decoder.last_decoded();
+                (empty.spec().rate(), empty.spec().channels().count())
+            }
+            (_, Engine::Pcm(pcm)) => (pcm.rate_hz, pcm.channels),
+            (_, Engine::Opus(decoder)) => (opus::RATE_HZ, decoder.channels()),
+        };
+        check_layout(rate_hz, channels)?;
+        // symphonia gives wrong samples for these, and no error.
+        match (&codec, channels) {
+            (Codec::Vorbis(_), 6) => Err(Fault::unsupported("5.1 Vorbis")),
+            (Codec::Vorbis(_), 3..) => Err(Fault::unsupported(format_args!(
+                "Vorbis with {channels} channels"
+            ))),
+            _ => Ok(Self {
+                engine: Some(engine).filter(|_| !matches!(codec, Codec::Mpeg { .. })),
+                codec,
+                rate_hz,
+                has_decoded: false,
+                replication: ReplicationWatch::default(),
+            }),
+        }
+    }
+
+    pub fn codec(&self) -> &Codec {
+        &self.codec
+    }
+
+    pub fn rate_hz(&self) -> u32 {
+        self.rate_hz
+    }
+
+    /// Forgets earlier frames, because the next one does not follow them.
+    pub fn reset(&mut self) {
+        match &mut self.engine {
+            // Until a frame has decoded, a damaged one may have left it a wrong layout.
+            Some(Engine::Symphonia(decoder))
+                if self.has_decoded || matches!(self.codec, Codec::Vorbis(_)) =>
+            {
+                decoder.reset();
+            }
+            _ => self.engine = None,
+        }
+    }
+
+    /// Appends the samples of `frame` to `planes`, and tells whether the frame was sound.
+    ///
+    /// Planes with no channels yet take those of the frame.
+    pub fn decode(&mut self, frame: &[u8], planes: &mut Planes) -> Result<bool, Fault> {
+        if let Codec::Aac(_) = self.codec {
+            // symphonia answers a frame that ends at once with the samples of the one before.
+            if frame.first().is_none_or(|first| first >> 5 == 7) {
+                return Ok(false);
+            }
+            if self.rate_hz <= MAX_CORE_RATE_HZ {
+                self.replication.check(frame)?;
+            }
+        }
+        let mut engine = match self.engine.take() {
+            Some(engine) => engine,
+            None => start(&self.codec, frame)?,
+        };
+        let Some(result) = guarded(|| self.run(&mut engine, frame, planes)) else {
+            return Ok(false);
+        };
+        self.engine = Some(engine);
+        self.has_decoded |= matches!(result, Ok(true));
+        result
+    }
+
+    fn run(&self, engine: &mut Engine, frame: &[u8], planes: &mut Planes) -> Result<bool, Fault> {
+        match engine {
+            Engine::Pcm(pcm) => {
+                self.agree(planes, pcm.rate_hz, pcm.channels)?;
+                pcm.decode(frame, planes);
+                Ok(true)
+            }
+            Engine::Opus(decoder) => {
+                self.agree(planes, opus::RATE_HZ, decoder.channels())?;
+                Ok(decoder.decode(frame, planes).is_some())
+            }
+            Engine::Symphonia(decoder) => {
+                // Only ADPCM needs to be told a frame's length.
+                let samples = decoder.codec_params().frames_per_block.unwrap_or(0);
+                let packet = PacketRef::new(0, 0.into(), samples.into(), frame);
+                let Ok(decoded) = decoder.decode_ref(&packet) else {
+                    return Ok(false);
+                };
+                self.agree(planes, decoded.spec().rate(), decoded.num_planes())?;
+                append(&decoded, planes)?;
+                Ok(true)
+            }
+        }
+    }
+
+    fn agree(&self, planes: &mut Planes, rate_hz: u32, channels: usize) -> Result<(), Fault> {
+        if planes.channels() == 0 {
+            *planes = Planes::new(channels);
+        }
+        if (rate_hz, channels) != (self.rate_hz, planes.channels()) {
+            return Err(Fault::layout_changes());
+        }
+        Ok(())
+    }
+}
+
+fn append(decoded: &GenericAudioBufferRef<'_>, planes: &mut Planes) -> Result<(), Fault> {
+    let rows = planes.extend(decoded.frames());
+    match decoded {
+        GenericAudioBufferRef::F32(decoded) => {
+            for (row, plane) in rows.zip(decoded.iter_planes()) {
+                row.copy_from_slice(plane);
+            }
+        }
+        GenericAudioBufferRef::S32(decoded) => {
+            for (row, plane) in rows.zip(decoded.iter_planes()) {
+                for (output, &sample) in row.iter_mut().zip(plane) {
+                    *output = scaled(sample);
+                }
+            }
+        }
+        _ => return Err(Fault::unsupported("its decoder's sample format")),
+    }
+    Ok(())
+}
+
+/// Makes the engine for `codec`. MPEG audio takes its layer from `frame`.
+fn start(codec: &Codec, frame: &[u8]) -> Result<Engine, Fault> {
+    let mut parameters = AudioCodecParameters::new();
+    let (codec_id, setup): (AudioCodecId, &[u8]) = match *codec {
+        Codec::Unsupported(ref name) => return Err(Fault::unsupported(name)),
+        Codec::Malformed(ref cause) => return Err(Fault::malformed(cause)),
+        Codec::Pcm(pcm) => return Ok(Engine::Pcm(pcm)),
+        Codec::Opus(setup) => return OpusDecoder::new(setup).map(Engine::Opus),
+        Codec::Aac(ref config) => {
+            aac::check_config(config)?;
+            (id::CODEC_ID_AAC, config)
+        }
+        Codec::Alac(ref cookie) => (id::CODEC_ID_ALAC, cookie),
+        Codec::Flac(ref info) => {
+            // symphonia's own refusal of a rate does not give its value.
+            check_layout((big_endian(&info[10..13]) >> 4) as u32, 1)?;
+            (id::CODEC_ID_FLAC, info)
+        }
+        Codec::Vorbis(ref headers) => (id::CODEC_ID_VORBIS, headers),
+        Codec::Mpeg { .. } => match frame.get(1).map(|byte| byte >> 1 & 3) {
+            Some(3) => (id::CODEC_ID_MP1, &[]),
+            Some(2) => (id::CODEC_ID_MP2, &[]),
+            _ => (id::CODEC_ID_MP3, &[]),
+        },
+        Codec::Adpcm {
+            kind,
+            rate_hz,
+            channels,
+            ..
+        } => {
+            let (_, block_samples) = codec.block_size()?;
+            if channels > 2 {
+                return Err(Fault::unsupported("ADPCM with more than two channels"));
+            }
+            parameters
+                .with_sample_rate(rate_hz)
+                .with_channels(Channels::Discrete(channels as u16))
+                .with_frames_per_block(block_samples)
+                .with_max_frames_per_packet(block_samples);
+            match kind {
+                Adpcm::Microsoft => (id::CODEC_ID_ADPCM_MS, &[]),
+                Adpcm::Ima => (id::CODEC_ID_ADPCM_IMA_WAV, &[]),
+            }
+        }
+    };
+    parameters.for_codec(codec_id).with_extra_data(setup.into());
+    let codecs = symphonia::default::get_codecs();
+    match guarded(|| codecs.make_audio_decoder(&parameters, &Default::default())) {
+        Some(Ok(decoder)) => Ok(Engine::Symphonia(decoder)),
+        Some(Err(cause)) => Err(Fault::malformed(format_args!(
+            "its codec cannot start ({cause})"
+        ))),
+        None => Err(Fault::malformed("its codec cannot start")),
+    }
+}

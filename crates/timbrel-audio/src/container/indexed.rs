@@ -1,0 +1,135 @@
+//! Packets that are found through a table, as in MP4 and CAF.
+
+use std::mem;
+
+use super::blocks::PCM_PACKET_BYTES;
+use super::{Demuxer, Next, Packet, Time};
+use crate::Fault;
+use crate::source::Source;
+
+/// No coded frame is this large: a bigger one comes from a damaged table.
+const MAX_PACKET_BYTES: u64 = 1 << 22;
+
+#[derive(Clone, Copy)]
+struct Entry {
+    offset: u64,
+    time: u64,
+    size: u32,
+    follows_loss: bool,
+}
+
+/// Where one track's packets are. It lists only those that the file really holds.
+pub(super) struct Index {
+    entries: Vec<Entry>,
+    next: usize,
+    file_len: u64,
+    /// Packets do not share bytes, so a table that lists more than the file has is false.
+    unlisted_bytes: u64,
+    /// For PCM, the bytes of one sample of all channels: packets may then be joined and divided.
+    pub pcm_block_bytes: Option<u64>,
+    /// The time of the next packet to be listed.
+    pub time: u64,
+    /// Whether packets are missing after the last one listed.
+    pub is_cut: bool,
+}
+
+impl Index {
+    pub fn new(file_len: u64, pcm_block_bytes: Option<u64>) -> Self {
+        Self {
+            entries: Vec::new(),
+            next: 0,
+            file_len,
+            unlisted_bytes: file_len,
+            pcm_block_bytes,
+            time: 0,
+            is_cut: false,
+        }
+    }
+
+    /// Lists the packet at `offset`, moves that past it, and tells whether the file holds it all.
+    pub fn push(&mut self, offset: &mut u64, size: u64, duration: u64) -> Result<bool, Fault> {
+        let present = size.min(self.file_len.saturating_sub(*offset));
+        if let Some(block_bytes) = self.pcm_block_bytes {
+            let (step, whole) = (
+                PCM_PACKET_BYTES.next_multiple_of(block_bytes),
+                present - present % block_bytes,
+            );
+            for done in (0..whole).step_by(step as usize) {
+                let elapsed = u128::from(duration) * u128::from(done) / u128::from(size);
+                self.list(*offset + done, step.min(whole - done), elapsed as u64)?;
+            }
+        } else if present == size && size <= MAX_PACKET_BYTES {
+            self.list(*offset, size, 0)?;
+        } else {
+            self.is_cut = true;
+        }
+        self.is_cut |= present < size;
+        self.time = self.time.saturating_add(duration);
+        *offset = offset.saturating_add(size);
+        Ok(present == size)
+    }
+
+    fn list(&mut self, offset: u64, size: u64, elapsed: u64) -> Result<(), Fault> {
+        let unlisted = self.unlisted_bytes.checked_sub(size.max(1));
+        self.unlisted_bytes =
+            unlisted.ok_or_else(|| Fault::malformed("its index lists more than the file holds"))?;
+        let follows_loss = mem::take(&mut self.is_cut);
+        match self.entries.last_mut() {
+            Some(last)
+                if self.pcm_block_bytes.is_some()
+                    && !follows_loss
+                    && last.offset + u64::from(last.size) == offset
+                    && u64::from(last.size) < PCM_PACKET_BYTES =>
+            {
+                last.size += size as u32;
+            }
+            _ => self.entries.push(Entry {
+                offset,
+                time: self.time.saturating_add(elapsed),
+                size: size as u32,
+                follows_loss,
+            }),
+        }
+        Ok(())
+    }
+}
+
+/// Reads the packets of several tracks in the order of the file.
+pub(super) struct Indexed {
+    tracks: Vec<Index>,
+}
+
+impl Indexed {
+    pub fn new(tracks: Vec<Index>) -> Self {
+        Self { tracks }
+    }
+}
+
+impl Demuxer for Indexed {
+    fn read(&mut self, source: &mut Source, packet: &mut Packet) -> Result<Next, Fault> {
+        let next = |(track, index): (usize, &Index)| Some((track, *index.entries.get(index.next)?));
+        let candidates = self.tracks.iter().enumerate().filter_map(next);
+        let Some((track, entry)) = candidates.min_by_key(|(_, entry)| entry.offset) else {
+            let is_cut = self.tracks.iter().any(|index| index.is_cut);
+            return Ok(Next::End { is_cut });
+        };
+        self.tracks[track].next += 1;
+        source.seek(entry.offset)?;
+        packet.begin(track, Time::Start(entry.time as i64), entry.follows_loss);
+        packet.push_frame(&[source.take(entry.size as usize)?]);
+        Ok(Next::Packet)
+    }
+
+    fn select(&mut self, track: usize) {
+        for (_, other) in self.tracks.iter_mut().enumerate().filter(|x| x.0 != track) {
+            *other = Index::new(0, None);
+        }
+    }
+
+    fn skip_to(&mut self, _: &mut Source, track: usize, time: u64) -> Result<bool, Fault> {
+        let index = &mut self.tracks[track];
+        let passed = index.entries[index.next..].partition_point(|entry| entry.time <= time);
+        index.next += passed.saturating_sub(1);
+        Ok(passed > 1)
+    }
+}
