@@ -235,14 +235,9 @@ impl Track {
                 return Ok(false);
             }
         }
-        Ok(match self.decoder.codec() {
-            // A bad sample in a float file is the file's content, which `check_kept` refuses.
-            Codec::Pcm(_) | Codec::Flac(_) | Codec::Alac(_) => true,
-            _ => {
-                let mut rows = self.decoded.rows(0..self.decoded.len());
-                rows.all(|row| check_samples(row, 0, 1).is_ok())
-            }
-        })
+        // A bad sample in a float file is the file's content, which `check_kept` refuses.
+        let mut rows = self.decoded.rows(0..self.decoded.len());
+        Ok(self.decoder.codec().is_lossless() || rows.all(|row| check_samples(row, 0, 1).is_ok()))
     }
 
     /// `samples` as a whole number of packets, if only rounded times can have kept it from that.

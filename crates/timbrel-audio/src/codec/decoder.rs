@@ -172,7 +172,7 @@ fn start(codec: &Codec, frame: &[u8]) -> Result<Engine, Fault> {
         Codec::Unsupported(ref name) => return Err(Fault::unsupported(name)),
         Codec::Malformed(ref cause) => return Err(Fault::malformed(cause)),
         Codec::Pcm(pcm) => return Ok(Engine::Pcm(pcm)),
-        Codec::Opus(setup) => return OpusDecoder::new(setup).map(Engine::Opus),
+        Codec::Opus(ref setup) => return OpusDecoder::new(setup).map(Engine::Opus),
         Codec::Aac(ref config) => {
             aac::check_config(config)?;
             (id::CODEC_ID_AAC, config)

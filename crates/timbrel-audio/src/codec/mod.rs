@@ -131,6 +131,10 @@ impl Codec {
         })
     }
 
+    pub fn is_lossless(&self) -> bool {
+        matches!(self, Self::Pcm(_) | Self::Flac(_) | Self::Alac(_))
+    }
+
     /// The bytes and the samples of one block, for codecs whose blocks are all alike.
     pub fn block_size(&self) -> Result<(u64, u64), Fault> {
         match *self {

@@ -1,7 +1,8 @@
 //! Matroska and WebM.
 //!
 //! The file is read as a flat run of elements: a segment or a cluster is entered rather than
-//! passed over, so neither needs a known size. After damage, reading resumes at the next cluster.
+//! passed over, so neither needs a known size. After damage, reading resumes at the next
+//! convincing run of blocks, or at the next cluster.
 
 mod ebml;
 mod track;
@@ -44,6 +45,9 @@ const PASSED_OVER: [u64; 12] = [
 
 /// The largest element that is read into memory.
 const MAX_ELEMENT_BYTES: u64 = 1 << 26;
+
+/// Other data never holds this many block headers end to end by chance.
+const CONVINCING_BLOCKS: usize = 5;
 
 struct Matroska {
     tracks: Vec<Track>,
@@ -150,6 +154,23 @@ impl Matroska {
         Ok(is_filled)
     }
 
+    /// Moves to where reading can go on after damage, and tells whether there is such a place.
+    fn resume(&self, source: &mut Source) -> Result<bool, Fault> {
+        // A block's time counts from its cluster's, so only the known cluster can be re-entered.
+        while let Some(left @ 1..) = self
+            .cluster_end
+            .and_then(|end| end.checked_sub(source.position()))
+        {
+            if starts_blocks(source, left)? {
+                return Ok(true);
+            }
+            if source.take(1)?.is_empty() {
+                return Ok(false);
+            }
+        }
+        Ok(source.skip_to(&(CLUSTER as u32).to_be_bytes())?)
+    }
+
     fn find_track(&self, block: &mut Bytes<'_>) -> Result<Option<usize>, Fault> {
         let (number, _) = read_number(block)?;
         Ok(self.tracks.iter().position(|track| track.number == number))
@@ -171,6 +192,27 @@ impl Matroska {
         track.is_lost = false;
         Ok(true)
     }
+}
+
+/// Whether a convincing run of blocks starts here, in a cluster with `left` bytes to go.
+fn starts_blocks(source: &mut Source, left: u64) -> Result<bool, Fault> {
+    let mut end = 0;
+    for _ in 0..CONVINCING_BLOCKS {
+        let peeked = source.peek(end as usize + MAX_HEADER_BYTES)?;
+        let mut rest = Bytes(peeked.get(end as usize..).unwrap_or_default());
+        let Ok(Header {
+            id: SIMPLE_BLOCK | BLOCK_GROUP,
+            size: Some(size @ 4..),
+        }) = Header::read(&mut rest)
+        else {
+            return Ok(false);
+        };
+        end = (peeked.len() - rest.0.len()) as u64 + size;
+        if end >= left.min(MAX_ELEMENT_BYTES) {
+            return Ok(end == left);
+        }
+    }
+    Ok(true)
 }
 
 /// The sizes of all frames of a block but the last.
@@ -217,7 +259,7 @@ impl Demuxer for Matroska {
                         track.is_lost = true;
                     }
                     source.consume(usize::from(source.position() == position));
-                    if !source.skip_to(&(CLUSTER as u32).to_be_bytes())? {
+                    if !self.resume(source)? {
                         return Ok(Next::End { is_cut: true });
                     }
                 }

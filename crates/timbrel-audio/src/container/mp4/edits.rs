@@ -40,12 +40,12 @@ pub(super) fn apply_edit_list(
     }
     if let Some((start, end)) = played {
         info.delay = Some(start);
-        // An edit's length is rounded, often to milliseconds, while the packets' is exact.
-        let is_to_the_end = end.saturating_add(rounding) > media_ticks;
-        let end = if is_to_the_end && end > start {
+        // An edit's length is rounded, often to milliseconds, and must not clip a lossless track.
+        let is_to_the_end = info.codec.is_lossless() && end.saturating_add(rounding) > media_ticks;
+        let end = if is_to_the_end {
             media_ticks
         } else {
-            end
+            end.min(media_ticks)
         };
         info.length = end.checked_sub(start).filter(|&length| length > 0);
     }
