@@ -3,7 +3,12 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use crate::Result;
+use ndarray::ArrayView3;
+
+use crate::simd::vectorised;
+
+/// The result of planning or extracting.
+pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why a recipe or a signal was refused.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -76,6 +81,17 @@ pub enum Error {
         value: f32,
     },
 
+    /// A value of an array of features is NaN, out of range, or negative where it is a power.
+    #[error("the value at {index:?} is {value:e}: {cure}")]
+    Value {
+        /// Its channel, row and frame.
+        index: (usize, usize, usize),
+        /// The value, or the magnitude of a complex one.
+        value: f32,
+        /// What would work.
+        cure: &'static str,
+    },
+
     /// An input's shape does not suit the recipe.
     #[error("the input has {found}: {cure}")]
     Shape {
@@ -123,4 +139,28 @@ pub(crate) fn within<T: PartialOrd + Display>(
     }
     let cure = format!("use a value from {} to {}", range.start(), range.end());
     Err(Error::setting(name, value, cure))
+}
+
+pub(crate) fn check_rate(rate_hz: u32) -> Result<()> {
+    within("rate_hz", rate_hz, 1..=10_000_000)
+}
+
+/// Refuses an array that is empty, or has a value outside `range`.
+pub(crate) fn check_values(
+    values: ArrayView3<'_, f32>,
+    range: RangeInclusive<f32>,
+    cure: &'static str,
+) -> Result<()> {
+    if values.is_empty() {
+        let found = format!("the shape {:?}", values.dim());
+        return Err(Error::shape(found, "give at least one value"));
+    }
+    let is_fit = |value: f32| (value >= *range.start()) & (value <= *range.end());
+    if vectorised!(_simd => values.fold(true, |all, &value| all & is_fit(value))) {
+        return Ok(());
+    }
+    match values.indexed_iter().find(|&(_, &value)| !is_fit(value)) {
+        Some((index, &value)) => Err(Error::Value { index, value, cure }),
+        None => Ok(()),
+    }
 }

@@ -14,29 +14,56 @@
 //! assert_eq!(log_mel.dim(), (1, 256, 87)); // channels, rows, frames
 //! # Ok::<(), timbrel_features::Error>(())
 //! ```
+//!
+//! | to | use |
+//! |---|---|
+//! | choose features | [`Feature`], or a [`Source`] and its [`Step`]s |
+//! | get the papers' inputs | [`Thesis`], [`Recipe::irmas`] |
+//! | start from an array that you have | [`Extractor::extract_from_power`], [`Step::apply`] |
+//! | keep the phase, or invert | [`Stft`], [`ConstantQ`] |
+//! | find the tuning | [`estimate_tuning`] |
+//!
+//! The cargo feature `rayon`, which is on by default, divides long signals among the threads of the
+//! current pool. The numbers do not depend on how many there are.
 
+mod bark;
+mod chroma;
+mod complex_transforms;
+mod cqt;
 mod error;
 mod extractor;
 mod feature;
 mod framing;
+mod inverse;
+mod lpc;
 mod mel;
+mod papers;
 mod parallel;
+mod pass;
 mod recipe;
 mod segment;
 mod signal;
 mod simd;
+mod source;
 mod spectrum;
 mod steps;
 mod stream;
+mod temporal;
+mod tuning;
 
-pub use error::Error;
+pub use bark::BARK_EDGES_HZ;
+pub use complex_transforms::{ConstantQ, Stft};
+pub use cqt::{Cqt, Part};
+pub use error::{Error, Result};
 pub use extractor::Extractor;
-pub use feature::{Feature, Source};
+pub use feature::Feature;
 pub use framing::{Framing, Padding, Window};
 pub use mel::{Mel, MelScale};
-pub use recipe::Recipe;
+pub use num_complex::Complex32;
+pub use papers::{Summary, Thesis};
+pub use recipe::{Layout, Recipe};
 pub use signal::{Channels, Signal};
-pub use steps::{Floor, Step};
+pub use source::{ShortTerm, Source};
+pub use steps::{Floor, Norm, Step};
 pub use stream::Stream;
-
-type Result<T> = std::result::Result<T, Error>;
+pub use tuning::{Tuning, estimate_tuning};

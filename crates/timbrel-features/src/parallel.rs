@@ -13,3 +13,24 @@ pub(crate) fn map<T: Send, R: Send>(
     }
     tasks.into_iter().map(job).collect()
 }
+
+/// How many frames a task has. It is a multiple of every vector's length.
+pub(crate) const TASK_FRAMES: usize = 512;
+
+/// For each task, its piece of every row of `values`. A frame is `width` values wide.
+pub(crate) fn pieces_of_rows(
+    values: &mut [f32],
+    frames: usize,
+    width: usize,
+) -> Vec<Vec<&mut [f32]>> {
+    let row_length = (frames * width).max(1);
+    let mut tasks: Vec<_> = (0..frames.div_ceil(TASK_FRAMES))
+        .map(|_| Vec::with_capacity(values.len() / row_length))
+        .collect();
+    for row in values.chunks_mut(row_length) {
+        for (task, piece) in tasks.iter_mut().zip(row.chunks_mut(TASK_FRAMES * width)) {
+            task.push(piece);
+        }
+    }
+    tasks
+}

@@ -37,6 +37,25 @@ pub struct Recipe {
     pub framing: Framing,
     /// What is computed, in the order of the result.
     pub features: Vec<Feature>,
+    /// How the features are joined.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub layout: Layout,
+}
+
+/// How several features make one array of (channels, rows, frames).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Layout {
+    /// The rows of each feature follow those of the one before.
+    #[default]
+    Rows,
+    /// The channels of each feature follow those of the one before. All need the same rows.
+    Channels,
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,6 +86,7 @@ impl Recipe {
             channels: Channels::Each,
             framing: Framing::for_rate(rate_hz),
             features: features.into_iter().collect(),
+            layout: Layout::Rows,
         }
     }
 
@@ -80,6 +100,12 @@ impl Recipe {
     #[must_use]
     pub fn with_framing(self, framing: Framing) -> Self {
         Self { framing, ..self }
+    }
+
+    /// The same recipe with its features joined another way.
+    #[must_use]
+    pub fn with_layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
     }
 }
 

@@ -15,13 +15,21 @@ const MAX_SAMPLE: f32 = 1e10;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Segment<'a> {
-    samples: &'a [f32],
-    start: i64,
+    pub(crate) samples: &'a [f32],
+    pub(crate) start: i64,
 }
 
 impl<'a> Segment<'a> {
     pub(crate) fn new(samples: &'a [f32], start: i64) -> Self {
         Self { samples, start }
+    }
+
+    /// A segment for each channel of a whole signal.
+    pub(crate) fn of_each(channels: &'a [impl AsRef<[f32]>]) -> Vec<Self> {
+        channels
+            .iter()
+            .map(|samples| Self::new(samples.as_ref(), 0))
+            .collect()
     }
 
     pub(crate) fn end(&self) -> i64 {
@@ -36,7 +44,7 @@ impl<'a> Segment<'a> {
     }
 
     /// The part of `positions` that is here.
-    fn clip(&self, positions: Range<i64>) -> Self {
+    pub(crate) fn clip(&self, positions: Range<i64>) -> Self {
         let start = positions.start.clamp(self.start, self.end());
         let end = positions.end.clamp(start, self.end());
         let indices = (start - self.start) as usize..(end - self.start) as usize;
@@ -44,7 +52,7 @@ impl<'a> Segment<'a> {
     }
 
     /// Copies the samples from `position` on, taking this segment's end for the signal's.
-    pub(crate) fn copy_to(&self, position: i64, padding: Padding, copy: &mut [f32]) {
+    fn copy_to(&self, position: i64, padding: Padding, copy: &mut [f32]) {
         copy.fill(0.0);
         if padding == Padding::Reflect {
             let period = (2 * (self.end() - 1)).max(1);
@@ -63,22 +71,20 @@ impl<'a> Segment<'a> {
         }
     }
 
-    /// The frame that starts at `position`, times `taper`.
+    /// The `count` samples from `position` on. `spare` holds them if they need padding.
     #[inline(always)]
-    pub(crate) fn tapered_to(
-        &self,
+    pub(crate) fn padded<'b>(
+        &'b self,
         position: i64,
+        count: usize,
         padding: Padding,
-        taper: &[f32],
-        frame: &mut [f32],
-    ) {
-        match self.get(position, frame.len()) {
-            Some(samples) => frame.copy_from_slice(samples),
-            None => self.copy_to(position, padding, frame),
-        }
-        for (sample, weight) in frame.iter_mut().zip(taper) {
-            *sample *= weight;
-        }
+        spare: &'b mut Vec<f32>,
+    ) -> &'b [f32] {
+        self.get(position, count).unwrap_or_else(|| {
+            spare.resize(count, 0.0);
+            self.copy_to(position, padding, spare);
+            spare
+        })
     }
 
     /// The vector of samples from `position` on.
@@ -111,6 +117,25 @@ impl<'a> Segment<'a> {
             None => Ok(()),
         }
     }
+}
+
+/// Checks the samples of one task's hops, which also brings them into the cache. The last task
+/// checks whatever is left.
+pub(crate) fn check_task(
+    channels: &[Segment<'_>],
+    hop_samples: usize,
+    frames: Range<i64>,
+    is_last: bool,
+) -> Result<()> {
+    let hop = hop_samples as i64;
+    let end = if is_last { i64::MAX } else { frames.end * hop };
+    let mut channels = channels.iter().enumerate();
+    channels.try_for_each(|(channel, segment)| segment.check(channel, frames.start * hop..end))
+}
+
+/// Checks every sample.
+pub(crate) fn check_all(channels: &[Segment<'_>]) -> Result<()> {
+    check_task(channels, 0, 0..0, true)
 }
 
 /// The recent samples of one channel of a stream.

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::segment::Segment;
 use crate::{Error, Result};
 
+/// More channels than this, and than samples, mean that the axes are swapped.
+const MAX_CHANNELS_OF_FEWER_SAMPLES: usize = 256;
+
 /// Borrowed samples of any number of channels.
 ///
 /// A slice, a `Vec` or a one-dimensional array is one channel. A two-dimensional array is
@@ -65,6 +68,20 @@ impl<'a> Signal<'a> {
         }
     }
 
+    /// The length of a whole signal, which must not be empty.
+    pub(crate) fn whole_length(&self) -> Result<usize> {
+        match self.dim()? {
+            (channels, 0) => Err(Error::EmptySignal { channels }),
+            (channels, samples) if channels > samples.max(MAX_CHANNELS_OF_FEWER_SAMPLES) => {
+                Err(Error::shape(
+                    format!("{channels} channels of {samples} samples"),
+                    "arrays are (channels, samples), so transpose it",
+                ))
+            }
+            (_, samples) => Ok(samples),
+        }
+    }
+
     /// Each channel as a slice, which is a copy only if its samples lie apart.
     pub(crate) fn planar(&self) -> Vec<Cow<'a, [f32]>> {
         let contiguous = |channel: &ArrayView1<'a, f32>| match channel.to_slice() {
@@ -112,6 +129,23 @@ impl Channels {
         }
         Ok(channels)
     }
+}
+
+/// A channel without its mean, scaled to a peak of 1.
+pub(crate) fn normalised(samples: &[f32]) -> Vec<f32> {
+    let samples = ArrayView1::from(samples);
+    let mean = samples.fold(0.0, |sum, &sample| sum + f64::from(sample)) / samples.len() as f64;
+    let mut centred: Vec<f32> = samples
+        .iter()
+        .map(|&sample| (f64::from(sample) - mean) as f32)
+        .collect();
+    let peak = centred
+        .iter()
+        .map(|sample| sample.abs().to_bits())
+        .fold(0, u32::max);
+    let gain = f32::from_bits(peak).max(1e-20).recip();
+    centred.iter_mut().for_each(|sample| *sample *= gain);
+    centred
 }
 
 impl<'a> From<ArrayView1<'a, f32>> for Signal<'a> {

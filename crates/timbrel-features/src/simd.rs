@@ -30,7 +30,17 @@ macro_rules! apart {
 
 pub(crate) use {apart, vectorised};
 
+#[cfg(test)]
+thread_local! {
+    /// Lets tests run the kernels of lesser processors.
+    pub(crate) static FORCED_LEVEL: std::cell::Cell<Option<Level>> = const { std::cell::Cell::new(None) };
+}
+
 pub(crate) fn level() -> Level {
+    #[cfg(test)]
+    if let Some(level) = FORCED_LEVEL.get() {
+        return level;
+    }
     Level::new()
 }
 
@@ -93,4 +103,12 @@ pub(crate) fn ln<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
         series = series.mul_add(square, coefficient);
     }
     S::f32s::float_from(exponent).mul_add(LN_2, series * ratio)
+}
+
+/// Stores a vector of frames in each of `rows`, from `frame` on.
+#[inline(always)]
+pub(crate) fn store_column<S: Simd>(column: &[S::f32s], rows: &mut [&mut [f32]], frame: usize) {
+    for (row, &vector) in rows.iter_mut().zip(column) {
+        store_some::<S>(vector, &mut row[frame..]);
+    }
 }

@@ -1,13 +1,13 @@
 //! Features of a signal that arrives block by block.
 
-use ndarray::Array3;
+use ndarray::{Array3, Axis};
 
 use crate::segment::{History, Segment};
 use crate::{Error, Extractor, Result, Signal};
 
 /// Takes blocks of any sizes and gives the frames of [`Extractor::extract`], bit for bit.
 ///
-/// It keeps only the samples that later frames need. Blocks of some thousand frames are fastest.
+/// It keeps only the samples that later frames need. Blocks of a few hundred frames are fastest.
 ///
 /// ```
 /// use timbrel_features::{Extractor, Feature, Mel, Recipe};
@@ -25,6 +25,11 @@ use crate::{Error, Extractor, Result, Signal};
 #[derive(Clone, Debug)]
 pub struct Stream {
     extractor: Extractor,
+    /// How far from its own position a frame reads samples, on either side.
+    reach_samples: i64,
+    /// How many neighbours on either side the steps need. They are measured again for each block,
+    /// so that samples are the only state.
+    margin_frames: i64,
     /// How many channels the blocks have, once one has come.
     given_channels: Option<usize>,
     histories: Vec<History>,
@@ -33,9 +38,11 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub(crate) fn new(extractor: Extractor) -> Self {
+    pub(crate) fn new(extractor: Extractor, reach_samples: usize, margin_frames: usize) -> Self {
         Self {
             extractor,
+            reach_samples: reach_samples as i64,
+            margin_frames: margin_frames as i64,
             given_channels: None,
             histories: Vec::new(),
             samples: 0,
@@ -48,10 +55,9 @@ impl Stream {
     /// A block that is refused leaves the stream as it was.
     pub fn push<'a>(&mut self, block: impl Into<Signal<'a>>) -> Result<Array3<f32>> {
         self.append(&block.into())?;
-        let framing = self.extractor.recipe().framing;
-        // Mirroring reads one sample past the first frame.
-        let spare = self.samples - framing.start_of(0) - framing.fft_samples as i64 - 1;
-        Ok(self.emit_until(spare.div_euclid(framing.hop_samples as i64) + 1))
+        let hop = self.extractor.recipe().framing.hop_samples as i64;
+        let measurable = (self.samples - self.reach_samples).div_euclid(hop) + 1;
+        self.emit(measurable - self.margin_frames, measurable)
     }
 
     /// Ends the signal, and gives the remaining frames.
@@ -60,12 +66,8 @@ impl Stream {
             let channels = self.given_channels.unwrap_or(0);
             return Err(Error::EmptySignal { channels });
         }
-        let frames = self
-            .extractor
-            .recipe()
-            .framing
-            .frames_of(self.samples as u64);
-        Ok(self.emit_until(frames as i64))
+        let frames = self.extractor.frames_of(self.samples as u64) as i64;
+        self.emit(frames, frames)
     }
 
     fn append(&mut self, block: &Signal<'_>) -> Result<()> {
@@ -82,6 +84,7 @@ impl Stream {
             .recipe()
             .channels
             .arrange(block, self.samples)?;
+        self.extractor.no_frames(channels.len())?;
         for (channel, samples) in channels.iter().enumerate() {
             Segment::new(samples, self.samples).check(channel, 0..i64::MAX)?;
         }
@@ -94,21 +97,30 @@ impl Stream {
         Ok(())
     }
 
-    fn emit_until(&mut self, end_frame: i64) -> Array3<f32> {
-        let frames = (end_frame - self.next_frame).max(0);
+    /// Gives the frames before `end_frame`. Those before `measurable` can be their neighbours.
+    fn emit(&mut self, end_frame: i64, measurable: i64) -> Result<Array3<f32>> {
+        if end_frame <= self.next_frame {
+            return self.extractor.no_frames(self.histories.len());
+        }
+        let first = (self.next_frame - self.margin_frames).max(0);
         let segments: Vec<_> = self.histories.iter().map(History::segment).collect();
-        let result = self
+        let mut frames = self
             .extractor
-            .frames(&segments, self.next_frame, frames as usize);
-        self.next_frame += frames;
-        let needed = self
-            .extractor
-            .recipe()
-            .framing
-            .start_of(self.next_frame - 1);
+            .extract_frames(&segments, first..measurable)?;
+        if self.margin_frames > 0 {
+            let wanted = (self.next_frame - first) as usize..(end_frame - first) as usize;
+            frames = frames
+                .slice_axis(Axis(2), wanted.into())
+                .as_standard_layout()
+                .into_owned();
+        }
+        self.next_frame = end_frame;
+        let hop = self.extractor.recipe().framing.hop_samples as i64;
+        // Flux looks one frame further back.
+        let needed = (end_frame - self.margin_frames - 1) * hop - self.reach_samples;
         for history in &mut self.histories {
             history.forget_before(needed);
         }
-        result
+        Ok(frames)
     }
 }

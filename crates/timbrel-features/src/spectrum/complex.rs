@@ -5,7 +5,7 @@ use std::ops::{Add, Sub};
 use fearless_simd::prelude::*;
 use num_complex::Complex32;
 
-use crate::simd::splat;
+use crate::simd::{splat, store_some};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Lanes<S: Simd> {
@@ -40,6 +40,16 @@ impl<S: Simd> Lanes<S> {
     #[inline(always)]
     pub(crate) fn times_minus_i(self) -> Self {
         Self::new(self.im, -self.re)
+    }
+
+    /// Stores the frames from `frame` on in a row where real and imaginary parts alternate.
+    #[inline(always)]
+    pub(crate) fn store(self, row: &mut [f32], frame: usize) {
+        let (earlier, later) = self.re.interleave(self.im);
+        store_some::<S>(earlier, &mut row[2 * frame..]);
+        if let Some(rest) = row.get_mut(2 * frame + S::f32s::LEN..) {
+            store_some::<S>(later, rest);
+        }
     }
 
     #[inline(always)]

@@ -1,87 +1,172 @@
-//! Everything that is measured on power spectra, from one shared transform.
+//! Everything that is measured on spectra, from one shared transform.
+
+use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use ndarray::ArrayViewMut2;
 
-use super::FilterBank;
-use super::transform::{Spectra, Transform};
-use crate::segment::Segment;
-use crate::simd::{apart, splat, store_some, vectorised};
+use super::{FilterBank, Input, Scale, Walk, shape};
+use crate::simd::{apart, splat, store_column, vectorised};
 
-/// A planned measurement of one channel's power spectrum.
+/// A planned measurement.
 #[derive(Clone, Debug)]
 pub(crate) enum Measure {
     Power,
+    Magnitude,
     Bank(FilterBank),
+    Centroid(Scale),
+    Spread(Scale),
+    MagnitudeRollOff(Scale, f32),
+    PowerRollOff(Scale, f32),
+    Flux,
+    Entropy,
+    /// The only one that needs two channels at once.
+    Cross(FilterBank),
 }
 
 impl Measure {
-    pub(crate) fn rows(&self, bins: usize) -> usize {
-        match self {
-            Self::Power => bins,
-            Self::Bank(bank) => bank.len(),
-        }
-    }
-}
-
-/// The rows of an output, which vectors of frames are written to.
-pub(crate) struct Rows<'a>(Vec<&'a mut [f32]>);
-
-impl<'a> Rows<'a> {
-    pub(crate) fn new(output: ArrayViewMut2<'a, f32>) -> Self {
-        let rows = output.into_outer_iter_mut();
-        Self(
-            rows.map(|row| row.into_slice().expect("frames are adjacent"))
-                .collect(),
+    fn needs_magnitude(&self) -> bool {
+        matches!(
+            self,
+            Self::Magnitude
+                | Self::Centroid(_)
+                | Self::Spread(_)
+                | Self::MagnitudeRollOff(..)
+                | Self::Flux
         )
     }
-
-    fn frames(&self) -> usize {
-        self.0[0].len()
-    }
-
-    #[inline(always)]
-    fn store<S: Simd>(&mut self, frame: usize, column: &[S::f32s]) {
-        for (row, &vector) in self.0.iter_mut().zip(column) {
-            store_some::<S>(vector, &mut row[frame..]);
-        }
-    }
 }
 
-/// Fills the rows of each measure, for the frames from `first_frame` on.
+/// A measure, and its rows for all channels, one channel after another.
+type Output<'a, 'b> = (&'a Measure, Vec<&'b mut [f32]>);
+
+/// Fills the rows of each measure with `frames`.
 pub(crate) fn measure_frames(
-    transform: &Transform,
-    signal: Segment<'_>,
-    first_frame: i64,
-    outputs: &mut [(&Measure, Rows<'_>)],
+    channels: &[Input<'_>],
+    frames: Range<i64>,
+    outputs: &mut [Output<'_, '_>],
 ) {
-    vectorised!(simd => kernel(simd, transform, signal, first_frame, outputs));
+    vectorised!(simd => kernel(simd, channels, frames, outputs));
+}
+
+/// A channel that is under way.
+struct Channel<'a, S: Simd> {
+    walk: Walk<'a, S>,
+    shares_for_flux: Vec<S::f32s>,
 }
 
 #[inline(always)]
 fn kernel<S: Simd>(
     simd: S,
-    transform: &Transform,
-    signal: Segment<'_>,
-    first_frame: i64,
-    outputs: &mut [(&Measure, Rows<'_>)],
+    inputs: &[Input<'_>],
+    frames: Range<i64>,
+    outputs: &mut [Output<'_, '_>],
 ) {
-    let frames = outputs[0].1.frames();
-    let mut spectra = Spectra::new(simd, transform);
-    spectra.seek(signal, first_frame, frames);
-    let mut power = vec![splat(simd, 0.0); transform.bins()];
+    let any = |test: fn(&Measure) -> bool| outputs.iter().any(|(measure, _)| test(measure));
+    let is_paired = any(|measure| matches!(measure, Measure::Cross(_)));
+    let has_flux = any(|measure| matches!(measure, Measure::Flux));
+    let needs_magnitude = any(Measure::needs_magnitude);
+    // Flux needs the frame before the first, so it starts a vector early.
+    let run_up = if has_flux && frames.start > 0 {
+        S::f32s::LEN as i64
+    } else {
+        0
+    };
+    let start = frames.start - run_up;
+
+    let abreast = if is_paired { 2 } else { 1 };
+    let new_channel = |_| Channel {
+        walk: Walk::new(simd, inputs[0]),
+        shares_for_flux: Vec::new(),
+    };
+    let mut channels: Vec<_> = (0..abreast).map(new_channel).collect();
     let mut column = Vec::new();
-    for frame in (0..frames).step_by(S::f32s::LEN) {
-        spectra.next_power(&mut power);
-        for (measure, rows) in outputs.iter_mut() {
-            match measure {
-                Measure::Power => rows.store::<S>(frame, &power),
-                Measure::Bank(bank) => {
-                    column.resize(bank.len(), splat(simd, 0.0));
-                    apart!(simd, bank.apply(simd, &power, &mut column));
-                    rows.store::<S>(frame, &column);
+    for first_channel in (0..inputs.len()).step_by(abreast) {
+        for (channel, &input) in channels.iter_mut().zip(&inputs[first_channel..]) {
+            channel
+                .walk
+                .seek(input, start, (frames.end - start) as usize);
+        }
+        for frame in (start..frames.end).step_by(S::f32s::LEN) {
+            let offset = usize::try_from(frame - frames.start).ok();
+            for (index, channel) in (first_channel..).zip(&mut channels) {
+                channel.walk.advance(is_paired);
+                if needs_magnitude {
+                    channel.walk.take_roots();
+                }
+                for (measure, rows) in outputs.iter_mut() {
+                    let values = apart!(simd, channel.measure(simd, measure, frame, &mut column));
+                    if let Some(offset) = offset {
+                        store_column::<S>(values, &mut rows[index * values.len()..], offset);
+                    }
+                }
+            }
+            for (measure, rows) in outputs.iter_mut() {
+                if let (Measure::Cross(bank), Some(offset)) = (measure, offset) {
+                    apart!(simd, cross(simd, bank, &channels, &mut column));
+                    store_column::<S>(
+                        &column[..2 * bank.len()],
+                        &mut rows[2 * bank.len()..],
+                        offset,
+                    );
                 }
             }
         }
+    }
+}
+
+impl<S: Simd> Channel<'_, S> {
+    /// A vector for each row of the measure. Of a cross measure, it gives this channel's power.
+    #[inline(always)]
+    fn measure<'a>(
+        &'a mut self,
+        simd: S,
+        measure: &Measure,
+        frame: i64,
+        column: &'a mut Vec<S::f32s>,
+    ) -> &'a [S::f32s] {
+        let (power, magnitude) = (&self.walk.power[..], &self.walk.magnitude[..]);
+        let single = match measure {
+            Measure::Power => return power,
+            Measure::Magnitude => return magnitude,
+            Measure::Bank(bank) | Measure::Cross(bank) => {
+                column.resize(bank.len(), splat(simd, 0.0));
+                bank.apply(simd, power, column);
+                return column;
+            }
+            Measure::Centroid(scale) => scale.total_and_centroid(simd, magnitude).1,
+            Measure::Spread(scale) => scale.spread(simd, magnitude),
+            Measure::MagnitudeRollOff(scale, share) => scale.roll_off(simd, magnitude, *share),
+            Measure::PowerRollOff(scale, share) => scale.roll_off(simd, power, *share),
+            Measure::Entropy => shape::entropy(simd, power),
+            Measure::Flux => {
+                let mut flux = shape::flux(simd, magnitude, &mut self.shares_for_flux);
+                if frame == 0 {
+                    flux[0] = 0.0;
+                }
+                flux
+            }
+        };
+        column.clear();
+        column.push(single);
+        column
+    }
+}
+
+/// Starts `column` with the real parts, then the imaginary parts, of the bands of L · conj(R).
+#[inline(always)]
+fn cross<S: Simd>(simd: S, bank: &FilterBank, pair: &[Channel<'_, S>], column: &mut Vec<S::f32s>) {
+    let (left, right) = (pair[0].walk.complex(), pair[1].walk.complex());
+    column.resize(2 * (bank.len() + left.len()), splat(simd, 0.0));
+    let (bands, products) = column.split_at_mut(2 * bank.len());
+    let (real, imaginary) = products.split_at_mut(left.len());
+    for (bin, (left, right)) in left.iter().zip(right).enumerate() {
+        real[bin] = left.re.mul_add(right.re, left.im * right.im);
+        imaginary[bin] = left.im * right.re - left.re * right.im;
+    }
+    for (products, bands) in products
+        .chunks(left.len())
+        .zip(bands.chunks_mut(bank.len()))
+    {
+        bank.apply(simd, products, bands);
     }
 }

@@ -9,9 +9,14 @@ mod bank;
 mod complex;
 mod lane_fft;
 mod measure;
+mod shape;
 mod tile;
 mod transform;
+mod walk;
 
 pub(crate) use bank::FilterBank;
-pub(crate) use measure::{Measure, Rows, measure_frames};
-pub(crate) use transform::Transform;
+pub(crate) use complex::Lanes;
+pub(crate) use measure::{Measure, measure_frames};
+pub(crate) use shape::{ENTROPY_BLOCKS, EPSILON, Scale};
+pub(crate) use transform::{Spectra, Transform};
+pub(crate) use walk::{Input, Walk};

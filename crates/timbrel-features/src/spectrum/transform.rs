@@ -52,6 +52,10 @@ impl Transform {
         }
     }
 
+    pub(crate) fn framing(&self) -> &Framing {
+        &self.framing
+    }
+
     pub(crate) fn bins(&self) -> usize {
         self.framing.bins()
     }
@@ -67,6 +71,7 @@ pub(crate) struct Spectra<'a, S: Simd> {
     /// A tile, or else one frame.
     samples: Vec<f32>,
     tile_column: usize,
+    spare: Vec<f32>,
     /// The spectra of single frames, then realfft's scratch.
     separate: Vec<Complex32>,
     points: Vec<Lanes<S>>,
@@ -90,6 +95,7 @@ impl<'a, S: Simd> Spectra<'a, S> {
             end_frame: 0,
             samples: vec![0.0; samples],
             tile_column: TILE_FRAMES,
+            spare: Vec::new(),
             separate: vec![Complex32::ZERO; separate],
             points: vec![Lanes::zero(simd); transform.bins()],
         }
@@ -104,12 +110,16 @@ impl<'a, S: Simd> Spectra<'a, S> {
     }
 
     /// The spectra of the next vector of frames. Lanes past the run's end hold no meaning.
-    #[allow(dead_code)]
     pub(crate) fn next_complex(&mut self) -> &[Lanes<S>] {
         self.advance();
         if let Method::Lanes(fft, _) = &self.transform.method {
             apart!(self.simd, fft.untangle(&mut self.points));
         }
+        &self.points
+    }
+
+    /// What [`next_complex`](Self::next_complex) last gave.
+    pub(crate) fn complex(&self) -> &[Lanes<S>] {
         &self.points
     }
 
@@ -150,8 +160,12 @@ impl<'a, S: Simd> Spectra<'a, S> {
                 let (spectra, scratch) = self.separate.split_at_mut(lanes * framing.bins());
                 let each = spectra.chunks_exact_mut(framing.bins()).take(frames_left);
                 for (frame, spectrum) in (first_frame..).zip(each) {
+                    let start = framing.start_of(frame);
+                    let bare = signal.padded(start, taper.len(), framing.padding, &mut self.spare);
                     let samples = &mut self.samples[..];
-                    signal.tapered_to(framing.start_of(frame), framing.padding, taper, samples);
+                    for ((sample, bare), weight) in samples.iter_mut().zip(bare).zip(taper) {
+                        *sample = bare * weight;
+                    }
                     fft.process_with_scratch(samples, spectrum, scratch)
                         .expect("the buffers have the plan's sizes");
                 }

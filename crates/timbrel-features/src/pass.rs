@@ -1,0 +1,282 @@
+//! One pass over a signal, which measures all the sources that have the same frames.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use ndarray::{Array3, ArrayView3};
+
+use crate::parallel::{self, TASK_FRAMES, pieces_of_rows};
+use crate::segment::{Segment, check_all, check_task};
+use crate::source::Plan;
+use crate::spectrum::{Input, Measure, Transform, measure_frames};
+use crate::steps::flat_mut;
+use crate::tuning::{self, Search};
+use crate::{Error, Framing, Result, Source, Tuning, chroma, lpc, signal};
+
+#[derive(Debug)]
+pub(crate) struct Pass {
+    rate_hz: u32,
+    pub(crate) framing: Framing,
+    pub(crate) normalised: bool,
+    /// A plan is missing while it waits for the signal's tuning.
+    sources: Vec<(Source, Option<Plan>)>,
+    /// The STFT that all spectral sources share.
+    transform: Option<Transform>,
+}
+
+/// What a pass reads: the samples of each channel, or its power spectrogram, or both.
+struct Channels<'a> {
+    count: usize,
+    samples: &'a [Segment<'a>],
+    spectra: Vec<Input<'a>>,
+}
+
+impl Pass {
+    pub(crate) fn new(rate_hz: u32, framing: Framing, normalised: bool) -> Result<Self> {
+        framing.check()?;
+        Ok(Self {
+            rate_hz,
+            framing,
+            normalised,
+            sources: Vec::new(),
+            transform: None,
+        })
+    }
+
+    /// Plans a source unless it is here already, and gives its place among the results.
+    pub(crate) fn add(&mut self, source: &Source) -> Result<usize> {
+        if let Some(index) = self.sources.iter().position(|(known, _)| known == source) {
+            return Ok(index);
+        }
+        let plan = source.plan(self.rate_hz, &self.framing)?;
+        if matches!(plan, Some(Plan::Spectral(_))) || matches!(source, Source::Chroma(_)) {
+            self.transform
+                .get_or_insert_with(|| Transform::new(&self.framing));
+        }
+        self.sources.push((source.clone(), plan));
+        Ok(self.sources.len() - 1)
+    }
+
+    /// How far from its own position a frame reads samples, if it can be streamed at all.
+    pub(crate) fn reach_samples(&self) -> Result<usize> {
+        let whole = |what, cure| Err(Error::NeedsWholeSignal { what, cure });
+        if self.normalised {
+            return whole(
+                "scaling to a peak of 1",
+                "scale the blocks yourself, or use `extract`",
+            );
+        }
+        // Mirroring reads one sample beyond a frame.
+        let mut reach = self.framing.fft_samples - self.framing.lead_samples() + 1;
+        for (source, plan) in &self.sources {
+            match plan {
+                None => {
+                    return whole(
+                        "an estimate of the tuning",
+                        "give the tuning, or use `extract`",
+                    );
+                }
+                Some(Plan::Lpc(_)) => return whole("LPC", "use `extract`"),
+                Some(Plan::Cqt(cqt, _)) => reach = reach.max(cqt.reach_samples()),
+                _ if *source == (Source::ZeroCrossingRate { centred: false }) => {
+                    reach = reach.max(self.framing.fft_samples);
+                }
+                _ => {}
+            }
+        }
+        Ok(reach)
+    }
+
+    /// The frames that all sources have. Their tuning must be known.
+    pub(crate) fn frames_of(&self, samples: u64) -> u64 {
+        self.common_frames(
+            self.sources.iter().filter_map(|(_, plan)| plan.as_ref()),
+            samples,
+        )
+    }
+
+    fn common_frames<'a>(&self, plans: impl Iterator<Item = &'a Plan>, samples: u64) -> u64 {
+        let frames = |plan: &Plan| match plan {
+            Plan::Cqt(cqt, _) => cqt.frames_of(samples),
+            _ => self.framing.frames_of(samples),
+        };
+        plans.map(frames).min().unwrap_or(0)
+    }
+
+    /// The measurements of each source: for `frames`, or else for the whole signal.
+    pub(crate) fn of_samples(
+        &self,
+        samples: &[Segment<'_>],
+        frames: Option<Range<i64>>,
+    ) -> Result<Vec<Array3<f32>>> {
+        let mut scaled = Vec::new();
+        if self.normalised {
+            check_all(samples)?;
+            scaled.extend(
+                samples
+                    .iter()
+                    .map(|channel| signal::normalised(channel.samples)),
+            );
+        }
+        let scaled = Segment::of_each(&scaled);
+        let samples = if self.normalised { &scaled } else { samples };
+        let spectra_of = |transform| {
+            samples
+                .iter()
+                .map(move |&channel| Input::Samples(transform, channel))
+        };
+        let channels = Channels {
+            count: samples.len(),
+            samples,
+            spectra: self.transform.iter().flat_map(spectra_of).collect(),
+        };
+        let length = samples[0].end() as u64;
+        let plans = self.tuned_plans(&channels, self.framing.frames_of(length) as usize)?;
+        let whole = || 0..self.common_frames(plans.iter().map(AsRef::as_ref), length) as i64;
+        self.measure(&plans, &channels, frames.unwrap_or_else(whole))
+    }
+
+    /// The measurements of each source, from power spectrograms in standard layout.
+    pub(crate) fn of_power(&self, power: ArrayView3<'_, f32>) -> Result<Vec<Array3<f32>>> {
+        let (count, bins, frames) = power.dim();
+        let needs_samples = |(source, plan): &&(Source, Option<Plan>)| match plan {
+            Some(Plan::Spectral(measure)) => {
+                self.normalised || matches!(measure, Measure::Cross(_))
+            }
+            _ => self.normalised || !matches!(source, Source::Chroma(_)),
+        };
+        if let Some((source, _)) = self.sources.iter().find(needs_samples) {
+            let cure = "a power spectrogram is not enough for it, so use `extract`";
+            return Err(Error::setting("source", format!("{source:?}"), cure));
+        }
+        if bins != self.framing.bins() {
+            let cure = format!(
+                "an FFT of {} samples gives {}",
+                self.framing.fft_samples,
+                self.framing.bins()
+            );
+            return Err(Error::shape(format!("{bins} rows"), cure));
+        }
+        let channels = Channels {
+            count,
+            samples: &[],
+            spectra: power.outer_iter().map(Input::Power).collect(),
+        };
+        self.measure(
+            &self.tuned_plans(&channels, frames)?,
+            &channels,
+            0..frames as i64,
+        )
+    }
+
+    fn tuned_plans(&self, channels: &Channels<'_>, frames: usize) -> Result<Vec<Cow<'_, Plan>>> {
+        let mut plans = Vec::new();
+        for (source, plan) in &self.sources {
+            let tuned = match (source, plan) {
+                (_, Some(plan)) => {
+                    plans.push(Cow::Borrowed(plan));
+                    continue;
+                }
+                (Source::Cqt(cqt), None) => {
+                    let bins =
+                        tuning::of_samples(channels.samples, self.rate_hz, cqt.bins_per_octave)?;
+                    Source::Cqt(cqt.with_tuning(Tuning::Bins(bins)))
+                }
+                (_, None) => {
+                    check_all(channels.samples)?;
+                    let search = Search {
+                        bin_hz: self.framing.bin_hz(self.rate_hz),
+                        bins_per_octave: chroma::CLASSES,
+                        in_magnitudes: false,
+                    };
+                    Source::Chroma(Tuning::Bins(search.run(&channels.spectra, frames)))
+                }
+            };
+            plans.extend(tuned.plan(self.rate_hz, &self.framing)?.map(Cow::Owned));
+        }
+        Ok(plans)
+    }
+
+    fn measure(
+        &self,
+        plans: &[Cow<'_, Plan>],
+        channels: &Channels<'_>,
+        frames: Range<i64>,
+    ) -> Result<Vec<Array3<f32>>> {
+        let count = (frames.end - frames.start) as usize;
+        let mut outputs = Vec::new();
+        for (source, _) in &self.sources {
+            let shape = source.shape(channels.count, &self.framing)?;
+            outputs.push(shape.zeros(count)?);
+        }
+
+        let mut tasks: Vec<_> = frames
+            .clone()
+            .step_by(TASK_FRAMES)
+            .map(|first| (first, Vec::new()))
+            .collect();
+        for (plan, output) in plans.iter().zip(&mut outputs) {
+            if !matches!(**plan, Plan::Lpc(_)) {
+                for (task, rows) in tasks
+                    .iter_mut()
+                    .zip(pieces_of_rows(flat_mut(output), count, 1))
+                {
+                    task.1.push((plan.as_ref(), rows));
+                }
+            }
+        }
+        let outcomes = parallel::map(tasks, |(first, outputs)| {
+            let own = first..frames.end.min(first + TASK_FRAMES as i64);
+            check_task(
+                channels.samples,
+                self.framing.hop_samples,
+                own.clone(),
+                own.end == frames.end,
+            )?;
+            self.run_task(channels, own, outputs);
+            Ok(())
+        });
+        outcomes.into_iter().collect::<Result<()>>()?;
+
+        for (plan, output) in plans.iter().zip(&mut outputs) {
+            if let Plan::Lpc(order) = **plan {
+                let filters = parallel::map(channels.samples, |channel| {
+                    lpc::burg(channel.samples, order)
+                });
+                for (value, coefficient) in output.iter_mut().zip(filters.concat()) {
+                    *value = coefficient as f32;
+                }
+            }
+        }
+        Ok(outputs)
+    }
+
+    fn run_task(
+        &self,
+        channels: &Channels<'_>,
+        frames: Range<i64>,
+        outputs: Vec<(&Plan, Vec<&mut [f32]>)>,
+    ) {
+        let mut spectral = Vec::new();
+        for (plan, mut rows) in outputs {
+            let rows_per_channel = rows.len() / channels.count;
+            let each_channel = channels
+                .samples
+                .iter()
+                .zip(rows.chunks_mut(rows_per_channel));
+            match plan {
+                Plan::Spectral(measure) => spectral.push((measure, rows)),
+                Plan::Temporal(temporal) => each_channel.for_each(|(&signal, rows)| {
+                    temporal.measure(&self.framing, signal, frames.start, rows[0]);
+                }),
+                Plan::Cqt(cqt, part) => each_channel.for_each(|(&signal, rows)| {
+                    cqt.run(signal, frames.clone(), Some(*part), rows);
+                }),
+                Plan::Lpc(_) => {}
+            }
+        }
+        if !spectral.is_empty() {
+            measure_frames(&channels.spectra, frames, &mut spectral);
+        }
+    }
+}

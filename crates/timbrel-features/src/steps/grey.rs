@@ -1,0 +1,44 @@
+//! Values as grey levels.
+
+use ndarray::Array3;
+
+use super::{MAX_VALUE, flat, flat_mut};
+use crate::simd::vectorised;
+use crate::{Error, Result};
+
+const WHITE: f32 = 255.0;
+
+pub(super) fn check(ranges: &[(f32, f32)]) -> Result<()> {
+    let is_usable = |(low, high): &(f32, f32)| (1e-30..=MAX_VALUE).contains(&(high - low));
+    if ranges.is_empty() || !ranges.iter().all(is_usable) {
+        let cure = "give one rising, finite range, or one for each channel";
+        return Err(Error::setting("grey_between", format!("{ranges:?}"), cure));
+    }
+    Ok(())
+}
+
+pub(super) fn between_extremes(values: Array3<f32>) -> Array3<f32> {
+    let all = flat(&values).iter().copied();
+    let extremes =
+        vectorised!(_simd => (all.clone().fold(f32::MAX, f32::min), all.fold(f32::MIN, f32::max)));
+    between(values, &[extremes])
+}
+
+/// The values fall into as many equal parts as there are ranges. An empty range gives black.
+pub(super) fn between(mut values: Array3<f32>, ranges: &[(f32, f32)]) -> Array3<f32> {
+    let part_length = values.len() / ranges.len();
+    for (part, &(low, high)) in flat_mut(&mut values).chunks_mut(part_length).zip(ranges) {
+        let span = (high - low).max(f32::MIN_POSITIVE);
+        vectorised!(_simd => for value in part {
+            *value = ((*value - low) / span * WHITE).clamp(0.0, WHITE);
+        });
+    }
+    values
+}
+
+pub(super) fn round(mut values: Array3<f32>) -> Array3<f32> {
+    vectorised!(_simd => for value in flat_mut(&mut values) {
+        *value = value.round_ties_even();
+    });
+    values
+}
