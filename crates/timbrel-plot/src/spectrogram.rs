@@ -43,6 +43,7 @@ pub struct Spectrogram<'a> {
     rows: RowAxis,
     title: String,
     unit: String,
+    quantities: Vec<String>,
 }
 
 impl<'a> Spectrogram<'a> {
@@ -54,6 +55,7 @@ impl<'a> Spectrogram<'a> {
             rows: RowAxis::Numbered("row".to_owned()),
             title: String::new(),
             unit: String::new(),
+            quantities: Vec::new(),
         }
     }
 
@@ -77,80 +79,80 @@ impl<'a> Spectrogram<'a> {
         Self { unit, ..self }
     }
 
-    /// Draws the picture.
-    pub fn draw(&self) -> Result<Picture> {
-        let range = self.value_range()?;
-        let (channels, rows, _) = self.values.dim();
-        let panels_pixels = PANEL_PIXELS.saturating_mul(channels.try_into().unwrap_or(u32::MAX));
-        canvas::draw(
-            (WIDTH_PIXELS, panels_pixels.saturating_add(HEADER_PIXELS)),
-            |area| {
-                let (header, body) = area.split_vertically(HEADER_PIXELS);
-                header
-                    .margin(8, 0, 0, 0)
-                    .titled(&self.title, font(TITLE_PIXELS))?;
-                let (panels, side) = body.split_horizontally(WIDTH_PIXELS - BAR_PIXELS);
-                let scale = ColourScale::new(range.clone());
-                let panels = panels.split_evenly((channels, 1));
-                for (channel, (panel, values)) in
-                    panels.iter().zip(self.values.outer_iter()).enumerate()
-                {
-                    let name = match (channels, channel) {
-                        (1, _) => String::new(),
-                        (2, 0) => "left".to_owned(),
-                        (2, _) => "right".to_owned(),
-                        _ => format!("channel {channel}"),
-                    };
-                    panel.draw_text(
-                        &name,
-                        &font(LABEL_PIXELS).into(),
-                        (ROW_AXIS_PIXELS as i32 + 8, 8),
-                    )?;
-                    if rows == 1 {
-                        draw_curve(&self.axes(panel, range.clone())?, values, &scale)?;
-                    } else {
-                        let chart = self.axes(panel, -0.5..rows as f64 - 0.5)?;
-                        draw_cells(&chart, values, &scale)?;
-                        self.mark_rows(&chart, area)?;
-                    }
-                }
-                if rows > 1 {
-                    scale.draw_bar(
-                        &side.margin(ABOVE_PANEL_PIXELS, TIME_AXIS_PIXELS, 0, 0),
-                        &self.unit,
-                    )?;
-                }
-                Ok(())
-            },
-        )
+    /// Names the different things that the channels hold. Each then has a scale of its own.
+    #[must_use]
+    pub fn quantities(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let quantities = names.into_iter().map(Into::into).collect();
+        Self { quantities, ..self }
     }
 
-    fn value_range(&self) -> Result<Range<f64>> {
-        if self.values.is_empty() {
-            let found = format!("an array of shape {:?}", self.values.dim());
-            return Err(Error::data(found, "give at least one value"));
-        }
+    /// Draws the picture.
+    pub fn draw(&self) -> Result<Picture> {
         if !(1e-9..1e9).contains(&self.frame_seconds) {
             let found = format!("frames that are {} seconds apart", self.frame_seconds);
             return Err(Error::data(found, "give the hop divided by the rate"));
         }
-        let (low, high, finite) =
-            self.values
-                .fold((f32::MAX, f32::MIN, true), |(low, high, finite), &value| {
-                    (low.min(value), high.max(value), finite & value.is_finite())
-                });
-        if !finite {
-            return Err(Error::data("NaN or infinite values", "replace them first"));
-        }
-        let (low, high) = (f64::from(low), f64::from(high));
-        Ok(low..if high > low {
-            high
-        } else {
-            low + low.abs().max(1.0)
+        let shared_range = value_range(self.values)?;
+        let channels = self.values.dim().0;
+        let panels_pixels = PANEL_PIXELS.saturating_mul(channels.try_into().unwrap_or(u32::MAX));
+        let size = (WIDTH_PIXELS, panels_pixels.saturating_add(HEADER_PIXELS));
+        canvas::draw(size, |picture| {
+            let (header, body) = picture.split_vertically(HEADER_PIXELS);
+            header
+                .margin(8, 0, 0, 0)
+                .titled(&self.title, font(TITLE_PIXELS))?;
+            for (channel, panel) in body.split_evenly((channels, 1)).iter().enumerate() {
+                self.draw_channel(picture, panel, channel, &shared_range)?;
+            }
+            Ok(())
         })
     }
 
-    fn axes<'b, 'c>(&self, panel: &'b Area<'c>, vertical: Range<f64>) -> Result<Chart<'b, 'c>> {
+    fn draw_channel(
+        &self,
+        picture: &Area<'_>,
+        panel: &Area<'_>,
+        channel: usize,
+        shared_range: &Range<f64>,
+    ) -> Result<()> {
+        let (channels, rows, _) = self.values.dim();
+        let values = self.values.index_axis(Axis(0), channel);
+        let (range, unit) = match self.quantities.get(channel) {
+            Some(quantity) => (value_range(values.insert_axis(Axis(0)))?, quantity),
+            None => (shared_range.clone(), &self.unit),
+        };
+        if channels > 1 && self.quantities.is_empty() {
+            let name = match (channels, channel) {
+                (2, 0) => "left".to_owned(),
+                (2, _) => "right".to_owned(),
+                _ => format!("channel {channel}"),
+            };
+            panel.draw_text(
+                &name,
+                &font(LABEL_PIXELS).into(),
+                (ROW_AXIS_PIXELS as i32 + 8, 8),
+            )?;
+        }
+        let (panel, side) = panel.split_horizontally(WIDTH_PIXELS - BAR_PIXELS);
+        let scale = ColourScale::new(range.clone());
+        if rows == 1 {
+            return draw_curve(&self.axes(&panel, range, unit)?, values, &scale);
+        }
+        let chart = self.axes(&panel, -0.5..rows as f64 - 0.5, self.rows.name())?;
+        draw_cells(&chart, values, &scale)?;
+        self.mark_rows(&chart, picture)?;
+        scale.draw_bar(
+            &side.margin(ABOVE_PANEL_PIXELS, TIME_AXIS_PIXELS, 0, 0),
+            unit,
+        )
+    }
+
+    fn axes<'b, 'c>(
+        &self,
+        panel: &'b Area<'c>,
+        vertical: Range<f64>,
+        name: &str,
+    ) -> Result<Chart<'b, 'c>> {
         let (_, rows, frames) = self.values.dim();
         let seconds = -0.5 * self.frame_seconds..(frames as f64 - 0.5) * self.frame_seconds;
         let mut chart = ChartBuilder::on(panel)
@@ -168,11 +170,7 @@ impl<'a> Spectrogram<'a> {
             .x_labels(16)
             .y_labels(if rows == 1 { 10 } else { 0 })
             .x_desc("seconds")
-            .y_desc(if rows == 1 {
-                &self.unit
-            } else {
-                self.rows.name()
-            })
+            .y_desc(name)
             .draw()?;
         Ok(chart)
     }
@@ -186,6 +184,23 @@ impl<'a> Spectrogram<'a> {
         }
         Ok(())
     }
+}
+
+fn value_range(values: ArrayView3<'_, f32>) -> Result<Range<f64>> {
+    if values.is_empty() {
+        let found = format!("an array of shape {:?}", values.dim());
+        return Err(Error::data(found, "give at least one value"));
+    }
+    if !values.fold(true, |all, value| all & value.is_finite()) {
+        return Err(Error::data("NaN or infinite values", "replace them first"));
+    }
+    let low = f64::from(values.fold(f32::MAX, |low, &value| low.min(value)));
+    let high = f64::from(values.fold(f32::MIN, |high, &value| high.max(value)));
+    Ok(low..if high > low {
+        high
+    } else {
+        low + low.abs().max(1.0)
+    })
 }
 
 /// The cells under one of `pixels` pixels: always at least one.

@@ -1,0 +1,330 @@
+"""Features beside librosa, torchaudio and audioFlux.
+
+librosa is the reference for every result. The other two are only timed, since their padding, filters and scaling
+differ. Peers that can plan ahead do so outside the timing, as we do, except in the jobs named `-plan`.
+
+The input is synthesised. Set TIMBREL_AUDIO to the path of a recording at 44.1 kHz to use that instead.
+"""
+
+import functools
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import audioflux
+import harness
+import librosa
+import numpy as np
+import soundfile
+import torch
+import torchaudio
+from audioflux.type import SpectralDataType, SpectralFilterBankScaleType, WindowType
+from harness import Job, Trial
+
+RATE = 44_100
+MIN_HZ, MAX_HZ = 30.0, 16_000.0
+C1_HZ = float(librosa.note_to_hz("C1"))
+BARK_EDGES = [0, 50, 100, 150, 200, 300, 400, 510, 630, 770, 920, 1080, 1270, 1480, 1720, 2000, 2320, 2700, 3150]
+BARK_EDGES += [3700, 4400, 5300, 6400, 7700, 9500, 12000, 15500]
+TO_DB = {"power_to_db": {"each_channel": 80.0}}
+
+Call = Callable[[], Any]
+# A peer is planned by one call, and run by calling what that gives.
+Planner = Callable[[], Call]
+
+
+@functools.cache
+def minute() -> Any:
+    """Stereo: the recording, or else plucked notes a little sharp of A440 over a hiss."""
+    if path := os.environ.get("TIMBREL_AUDIO"):
+        recording, rate = soundfile.read(path, dtype="float32", always_2d=True)
+        if rate != RATE:
+            raise ValueError(f"{path} is at {rate} Hz, and the jobs are for {RATE} Hz")
+        return np.stack([np.resize(recording[:, channel], 60 * RATE) for channel in (0, -1)])
+    random = np.random.default_rng(0)
+    music = 1e-3 * random.standard_normal((2, 61 * RATE))
+    time = np.arange(RATE) / RATE
+    for start in range(0, 60 * RATE, RATE // 4):
+        hz = float(librosa.midi_to_hz(random.integers(33, 88) + 0.07))
+        note = sum(np.sin(2 * np.pi * hz * k * time) / k for k in range(1, 7)) * np.exp(-6 * time)
+        music[:, start : start + RATE] += random.uniform(0.02, 0.2, (2, 1)) * note
+    return music[:, : 60 * RATE].astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Size:
+    seconds: int = 60
+    fft: int = 2048
+
+    @property
+    def hop(self) -> int:
+        return self.fft // 4
+
+    @property
+    def bands(self) -> int:
+        return min(256, self.fft // 8)
+
+    @functools.cached_property
+    def y(self) -> Any:
+        return np.ascontiguousarray(np.tile(minute(), -(-self.seconds // 60))[:, : self.seconds * RATE])
+
+    @property
+    def framing(self) -> dict[str, Any]:
+        sizes = {"fft_samples": self.fft, "hop_samples": self.hop, "window_samples": self.fft}
+        return sizes | {"window": "hann", "padding": "zeros"}
+
+    @property
+    def mel_source(self) -> dict[str, Any]:
+        return {"mel": {"bands": self.bands, "min_hz": MIN_HZ, "max_hz": MAX_HZ, "scale": "slaney", "unit_area": True}}
+
+    @property
+    def librosa_mel(self) -> dict[str, Any]:
+        return dict(sr=RATE, n_fft=self.fft, hop_length=self.hop, n_mels=self.bands, fmin=MIN_HZ, fmax=MAX_HZ)
+
+    @property
+    def torch_mel(self) -> dict[str, Any]:
+        sizes = dict(n_fft=self.fft, hop_length=self.hop, n_mels=self.bands, f_min=MIN_HZ, f_max=MAX_HZ)
+        return sizes | dict(norm="slaney", mel_scale="slaney", pad_mode="constant")
+
+    def flux_frames(self) -> dict[str, Any]:
+        return dict(samplate=RATE, radix2_exp=self.fft.bit_length() - 1, slide_length=self.hop)
+
+
+@dataclass
+class Feature:
+    source: Any
+    steps: list[Any]
+    tolerance: float
+    reference: Callable[[Any], Any]
+    others: dict[str, Planner]
+
+
+def bound(plan: Callable[[], Callable[[Any], Any]], values: Any) -> Planner:
+    return lambda: functools.partial(plan(), values)
+
+
+def flux_bands(size: Size, then: Callable[[Any, Any], Any], scale: Any = SpectralFilterBankScaleType.MEL) -> Any:
+    """audioFlux's filter banks, which it has only for powers of two."""
+
+    def plan() -> Call:
+        bands = size.bands if scale == SpectralFilterBankScaleType.MEL else len(BARK_EDGES) - 1
+        limits = dict(low_fre=MIN_HZ, high_fre=MAX_HZ, scale_type=scale, data_type=SpectralDataType.POWER)
+        bank, cepstrum = audioflux.BFT(bands, **limits, **size.flux_frames()), audioflux.XXCC(bands)
+        return lambda: then(bank.bft(size.y, result_type=1), cepstrum)
+
+    return {"audioflux": plan} if size.fft.bit_count() == 1 else {}
+
+
+def flux_shape(size: Size, name: str) -> dict[str, Planner]:
+    def plan() -> Call:
+        linear = audioflux.BFT(size.fft // 2 + 1, **size.flux_frames())
+        shape = audioflux.Spectral(linear.num, linear.get_fre_band_arr())
+        shape.set_time_length(linear.cal_time_length(size.y.shape[1]))
+        return lambda: getattr(shape, name)(linear.bft(size.y, result_type=1))
+
+    return {"audioflux": plan}
+
+
+def flux_temporal(size: Size, **wanted: bool) -> dict[str, Planner]:
+    def plan() -> Call:
+        return functools.partial(audioflux.Temporal(size.fft, size.hop, WindowType.RECT).temporal, size.y, **wanted)
+
+    return {"audioflux": plan}
+
+
+def flux_cqt(size: Size, then: Callable[[Any, Any], Any]) -> dict[str, Planner]:
+    def plan() -> Call:
+        transform = audioflux.CQT(84, RATE, slide_length=size.hop)
+        return lambda: then(transform.cqt(size.y), transform)
+
+    return {"audioflux": plan}
+
+
+def flux_cepstrum(mel: Any, cepstrum: Any) -> Any:
+    cepstrum.set_time_length(mel.shape[-1])
+    return cepstrum.xxcc(mel, 40)
+
+
+def cqt_source(bins_per_octave: int, tuning: Any) -> dict[str, Any]:
+    bins = {"min_hz": C1_HZ, "bins": 7 * bins_per_octave, "bins_per_octave": bins_per_octave}
+    return {"cqt": bins | {"tuning": tuning, "norm": "l1", "part": "magnitude"}}
+
+
+def spectral_flux(y: Any) -> Any:
+    shares = librosa.util.normalize(np.abs(librosa.stft(y))[:, :-1], norm=1, axis=1)
+    return np.square(np.diff(shares, prepend=shares[..., :1])).sum(axis=1, keepdims=True)
+
+
+def spectral_entropy(y: Any) -> Any:
+    power = np.abs(librosa.stft(y))[:, :-1] ** 2
+    shares = power[:, :1020].reshape(2, 10, 102, -1).sum(axis=2) / (power.sum(axis=1, keepdims=True) + 2.3e-10)
+    return -(shares * np.log2(shares + 2.2e-16)).sum(axis=1, keepdims=True)
+
+
+def bark_energies(y: Any) -> Any:
+    edges = np.searchsorted(librosa.fft_frequencies(sr=RATE), BARK_EDGES)
+    return np.add.reduceat(np.abs(librosa.stft(y)) ** 2, edges, axis=1)[:, :-1]
+
+
+def features(size: Size) -> dict[str, Feature]:
+    call, transforms, tensor = librosa.feature, torchaudio.transforms, torch.from_numpy(size.y)
+
+    def mel(y: Any) -> Any:
+        return call.melspectrogram(y=y, **size.librosa_mel)
+
+    def mfcc(y: Any) -> Any:
+        return call.mfcc(y=y, n_mfcc=40, **size.librosa_mel)
+
+    def zcr(y: Any) -> Any:
+        return librosa.util.fix_length(call.zero_crossing_rate(y, center=False), size=1 + y.shape[1] // size.hop)
+
+    def torch_mel() -> Any:
+        return transforms.MelSpectrogram(RATE, **size.torch_mel)
+
+    def torch_log_mel() -> Any:
+        return torch.nn.Sequential(torch_mel(), transforms.AmplitudeToDB(top_db=80))
+
+    mels = {"torchaudio": bound(torch_mel, tensor)} | flux_bands(size, lambda mel, _: mel)
+    log_mels = {"torchaudio": bound(torch_log_mel, tensor)}
+    log_mels |= flux_bands(size, lambda mel, _: audioflux.utils.power_to_db(mel))
+    mfccs = {"torchaudio": bound(lambda: transforms.MFCC(RATE, 40, melkwargs=size.torch_mel), tensor)}
+    mfccs |= flux_bands(size, flux_cepstrum)
+    centroids = {"torchaudio": bound(lambda: transforms.SpectralCentroid(RATE, size.fft, hop_length=size.hop), tensor)}
+    cepstrum = [TO_DB, {"dct": 40}]
+    fold, peak = {"pitch_classes": {"bins_per_octave": 36, "first_class": 0}}, {"normalise": "max"}
+    cens = [fold, {"normalise": "l1"}, "quantise", {"smooth": 41}, {"normalise": "l2"}]
+    thirds = cqt_source(36, "estimated")
+    return {
+        "mel": Feature(size.mel_source, [], 1e-5, mel, mels),
+        "mfcc": Feature(size.mel_source, cepstrum, 1e-4, mfcc, mfccs),
+        "cqt": Feature(
+            cqt_source(12, {"bins": 0.0}),
+            [],
+            1e-2,
+            lambda y: np.abs(librosa.cqt(y, sr=RATE)),
+            flux_cqt(size, lambda bins, _: np.abs(bins)),
+        ),
+        "cens": Feature(thirds, cens, 1e-2, lambda y: call.chroma_cens(y=y, sr=RATE), {}),
+        "zcr": Feature({"zero_crossing_rate": {"centred": False}}, [], 0.0, zcr, flux_temporal(size, has_zcr=True)),
+        "log-mel": Feature(size.mel_source, [TO_DB], 1e-4, lambda y: librosa.power_to_db(mel(y)), log_mels),
+        "db-mfcc": Feature(size.mel_source, [*cepstrum, TO_DB], 2e-2, lambda y: librosa.power_to_db(mfcc(y)), mfccs),
+        "chroma": Feature({"chroma": "estimated"}, [peak], 1e-4, lambda y: call.chroma_stft(y=y, sr=RATE), {}),
+        "chroma-cqt": Feature(
+            thirds,
+            [fold, peak],
+            1e-2,
+            lambda y: call.chroma_cqt(y=y, sr=RATE),
+            flux_cqt(size, lambda bins, transform: transform.chroma(bins)),
+        ),
+        "rms": Feature("rms", [], 1e-4, lambda y: call.rms(y=y), flux_temporal(size, has_rms=True)),
+        "centroid": Feature(
+            "centroid", [], 1e-4, lambda y: call.spectral_centroid(y=y, sr=RATE), centroids | flux_shape(size, "centroid")
+        ),
+        "spread": Feature("spread", [], 1e-4, lambda y: call.spectral_bandwidth(y=y, sr=RATE), flux_shape(size, "spread")),
+        "roll-off": Feature(
+            {"roll_off": 0.85}, [], 1e-4, lambda y: call.spectral_rolloff(y=y, sr=RATE), flux_shape(size, "rolloff")
+        ),
+        "flux": Feature("flux", [], 1e-4, spectral_flux, flux_shape(size, "flux")),
+        "entropy": Feature("entropy", [], 1e-4, spectral_entropy, flux_shape(size, "entropy")),
+        "bark": Feature(
+            "bark", [], 1e-4, bark_energies, flux_bands(size, lambda bark, _: bark, SpectralFilterBankScaleType.BARK)
+        ),
+        "lpc": Feature({"lpc": 16}, [], 1e-4, lambda y: librosa.lpc(y, order=16)[..., None], {}),
+    }
+
+
+def saved(folder: Path, values: Any) -> str:
+    np.save(folder / "input.npy", values)
+    return str(folder / "input.npy")
+
+
+def extract(name: str, size: Size, with_planning: bool, folder: Path) -> Trial:
+    size = replace(size)  # A copy, so that its signal is freed with the trial.
+    feature = features(size)[name]
+    recipe = {"version": 1, "rate_hz": RATE, "channels": "each", "framing": size.framing}
+    recipe["features"] = [{"source": feature.source, "steps": feature.steps}]
+    request = {"plan_and_extract" if with_planning else "extract": {"input": saved(folder, size.y), "recipe": recipe}}
+
+    def planned_each_time(planner: Planner) -> Call:
+        return lambda: planner()()
+
+    peers: dict[str, Call] = {"librosa": lambda: feature.reference(size.y)}
+    peers |= {peer: planned_each_time(plan) if with_planning else plan() for peer, plan in feature.others.items()}
+    trial = Trial(request, peers, feature.tolerance)
+    if name == "lpc":
+        # In single precision, which is what is timed, librosa's own result is far from its exact one.
+        trial.error = lambda ours, _: harness.relative_error(ours, feature.reference(size.y.astype(np.float64)))
+    return trial
+
+
+def transform(inverse: bool, folder: Path) -> Trial:
+    size = Size()
+    tensor, window = torch.from_numpy(size.y), torch.hann_window(size.fft)
+    flux = audioflux.STFT(11, WindowType.HANN, size.hop)
+    peers: dict[str, Call] = {
+        "librosa": lambda: librosa.stft(size.y),
+        "torchaudio": lambda: torch.stft(tensor, size.fft, window=window, pad_mode="constant", return_complex=True),
+        "audioflux": lambda: [flux.stft(channel) for channel in size.y],
+    }
+    if inverse:
+        spectra = {peer: call() for peer, call in peers.items()}
+        peers = {
+            "librosa": lambda: librosa.istft(spectra["librosa"], length=size.y.shape[1]),
+            "torchaudio": lambda: torch.istft(spectra["torchaudio"], size.fft, window=window),
+            "audioflux": lambda: [flux.istft(channel) for channel in spectra["audioflux"]],
+        }
+    request = {"inverse_stft" if inverse else "stft": {"input": saved(folder, size.y), "framing": size.framing}}
+    return Trial(request, peers, 1e-4)
+
+
+def tuning(folder: Path) -> Trial:
+    request = {"tuning": {"input": saved(folder, minute()), "rate_hz": RATE}}
+    peers: dict[str, Call] = {"librosa": lambda: librosa.estimate_tuning(y=minute(), sr=RATE)}
+    return Trial(request, peers, 1e-4, lambda ours, reference: abs(float(ours[0] - reference)))
+
+
+def step(of: str, step: Any, reference: Callable[[Any], Any], torch_step: Any, folder: Path) -> Trial:
+    values = np.ascontiguousarray(features(Size())[of].reference(minute()))
+    tensor = torch.from_numpy(values)
+    peers: dict[str, Call] = {"librosa": lambda: reference(values), "torchaudio": lambda: torch_step(tensor)}
+    return Trial({"step": {"input": saved(folder, values), "step": step}}, peers, 1e-4)
+
+
+def file_to_file(name: str, folder: Path) -> Trial:
+    """A fresh process of the example, against a warm librosa."""
+    wav, out = str(folder / "input.wav"), str(folder / "example.npy")
+    soundfile.write(wav, minute().T, RATE, subtype="PCM_16")
+    feature = features(Size())[name]
+
+    def peer() -> Any:
+        result = feature.reference(soundfile.read(wav, dtype="float32")[0].T)
+        np.save(folder / "librosa.npy", result)
+        return result
+
+    command = [harness.build("example", "features"), wav, "--feature", name, "--out", out, "--threads", "1"]
+    return Trial({"example": {"command": command, "out": out}}, {"librosa": peer}, feature.tolerance)
+
+
+def jobs() -> Iterator[Job]:
+    torch.set_num_threads(1)
+    warnings.filterwarnings("ignore", "n_fft=.* is too large")  # The CQT's lowest octaves of a short clip.
+    partial = functools.partial
+    for name in features(Size(seconds=1)):
+        yield name, partial(extract, name, Size(), False)
+    yield "stft", partial(transform, False)
+    yield "istft", partial(transform, True)
+    yield "tuning", tuning
+    yield "decibels", partial(step, "mel", TO_DB, librosa.power_to_db, torchaudio.transforms.AmplitudeToDB(top_db=80))
+    delta = {"delta": {"order": 1, "width": 9}}
+    yield "delta", partial(step, "mfcc", delta, librosa.feature.delta, torchaudio.transforms.ComputeDeltas(9))
+    for name in ("mel", "mfcc", "cqt", "cens"):
+        yield f"{name}-file", partial(file_to_file, name)
+        yield f"{name}-1s-plan", partial(extract, name, Size(seconds=1), True)
+    for name in ("mel", "mfcc", "cqt", "cens", "zcr"):
+        for seconds in (1, 600):
+            yield f"{name}-{seconds}s", partial(extract, name, Size(seconds), False)
+    for fft in (256, 400, 512, 1024, 4096, 8192):
+        yield f"mel-fft{fft}", partial(extract, "mel", Size(fft=fft), False)

@@ -1,0 +1,309 @@
+//! The features that the command line names, as recipes.
+
+use clap::ValueEnum;
+use timbrel_features::{
+    Channels, Cqt, Feature, Floor, MelScale, Part, Recipe, Source, Step, Summary, Thesis, Tuning,
+};
+
+use crate::output::Format;
+
+const LIBROSA_ROLL_OFF: f32 = 0.85;
+const LPC_ORDER: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Name {
+    /// The samples, as (channels, samples)
+    Waveform,
+    /// The magnitude of the STFT
+    Stft,
+    /// The power in 256 mel bands
+    Mel,
+    /// The same in decibels
+    LogMel,
+    /// 40 coefficients from 256 mel bands
+    Mfcc,
+    /// MFCCs in decibels, with the negative ones floored
+    DbMfcc,
+    /// MFCCs in decibels, with their signs
+    SignedDbMfcc,
+    /// The magnitude of 84 semitones from C1
+    Cqt,
+    /// 12 pitch classes from the STFT
+    Chroma,
+    /// 12 pitch classes from the CQT
+    ChromaCqt,
+    /// 12 quantised and smoothed pitch classes
+    Cens,
+    /// The zero-crossing rate, not centred
+    Zcr,
+    /// The root mean square
+    Rms,
+    /// The spectral centroid
+    Centroid,
+    /// The spectral spread, or bandwidth
+    Spread,
+    /// The frequency under 85% of the spectrum
+    RollOff,
+    /// The spectral flux
+    Flux,
+    /// The spectral entropy
+    Entropy,
+    /// The power in 26 Bark bands
+    Bark,
+    /// The linear predictor of the whole file
+    Lpc,
+    /// Level difference and coherence in 256 mel bands
+    StereoPosition,
+    /// The thesis's 137 rows: MFCC, CQT, CENS and ZCR
+    Vector,
+    /// The thesis's log-mel, dB-MFCC and CQT at 80 rows, as grey channels
+    FusedImage,
+    /// The IRMAS paper's 39 means of MFCCs and their differences
+    MfccMeans,
+    /// The IRMAS paper's 91 covariances of MFCCs
+    MfccCovariance,
+    /// The IRMAS paper's 68 short-term statistics
+    ShortTerm,
+    /// The IRMAS paper's 26 Bark energies
+    BarkMeans,
+}
+
+/// The feature and its settings.
+#[derive(Debug, clap::Args)]
+pub struct Choice {
+    /// What to compute
+    #[arg(long, value_name = "NAME", ignore_case = true)]
+    feature: Name,
+    /// Take the mean of the channels first
+    #[arg(long)]
+    pub mono: bool,
+    /// Samples in a frame [default: 2048, doubled above 48, 96 and 192 kHz]
+    #[arg(long, value_name = "N")]
+    fft: Option<usize>,
+    /// Samples between frames [default: 512, doubled likewise]
+    #[arg(long, value_name = "N")]
+    hop: Option<usize>,
+    /// Mel bands, or the bins of `cqt`
+    #[arg(long, value_name = "N")]
+    bands: Option<usize>,
+    /// MFCCs, or the order of `lpc` [default: 40, or 16]
+    #[arg(long, value_name = "N")]
+    coefficients: Option<usize>,
+    /// Where the mel bands start [default: 30]
+    #[arg(long, value_name = "HZ")]
+    min_hz: Option<f64>,
+    /// Where the mel bands end [default: 16000, or Nyquist if lower]
+    #[arg(long, value_name = "HZ")]
+    max_hz: Option<f64>,
+    /// Use HTK's mel scale and not Slaney's
+    #[arg(long)]
+    htk: bool,
+    /// Tuning in fractions of a bin [default: 0 for `cqt`, and estimated for pitch classes]
+    #[arg(long, value_name = "BINS", allow_negative_numbers = true)]
+    tuning: Option<f64>,
+    /// Take decibels of the result, as `power_to_db` does
+    #[arg(long)]
+    db: bool,
+    /// Take sign(x) · 10 · log10(1 + |x|) of the result
+    #[arg(long, conflicts_with = "db")]
+    signed_db: bool,
+    /// Take this derivative of the result along time
+    #[arg(long, value_name = "ORDER")]
+    delta: Option<usize>,
+    /// Scale to 0..255 as for the CNNs; X.png becomes X-0.png, X-1.png and so on, one for each channel
+    #[arg(long)]
+    grey: bool,
+    /// Do as the thesis did: the CQT's real part, one 80 dB floor for both channels, whole grey levels
+    #[arg(long)]
+    paper: bool,
+}
+
+impl Choice {
+    pub fn name(&self) -> String {
+        self.feature
+            .to_possible_value()
+            .expect("no name is hidden")
+            .get_name()
+            .to_owned()
+    }
+
+    /// Whether the result is grey levels.
+    pub fn is_image(&self) -> bool {
+        self.feature == Name::FusedImage || self.grey && self.feature != Name::Waveform
+    }
+
+    /// The options that were given, and that this feature does not have.
+    pub fn idle_options(&self) -> Vec<&'static str> {
+        let recipe = self.recipe(44_100, Format::Npy);
+        let features = recipe.as_ref().map_or(&[][..], |recipe| &recipe.features);
+        let any = |test: fn(&Feature) -> bool| features.iter().any(test);
+        let has_mel = any(|feature| matches!(feature.source, Source::Mel(_) | Source::CrossMel(_)));
+        let has_pitch = any(|feature| matches!(feature.source, Source::Cqt(_) | Source::Chroma(_)));
+        let has_fft = any(|feature| !matches!(feature.source, Source::Cqt(_) | Source::Lpc(_)));
+        let has_dct = any(|feature| {
+            feature
+                .steps
+                .iter()
+                .any(|step| matches!(step, Step::Dct(_)))
+        });
+        let options = [
+            ("--fft", self.fft.is_some(), has_fft),
+            ("--hop", self.hop.is_some(), has_fft || has_pitch),
+            (
+                "--bands",
+                self.bands.is_some(),
+                has_mel || self.feature == Name::Cqt,
+            ),
+            (
+                "--coefficients",
+                self.coefficients.is_some(),
+                has_dct || self.feature == Name::Lpc,
+            ),
+            ("--min-hz", self.min_hz.is_some(), has_mel),
+            ("--max-hz", self.max_hz.is_some(), has_mel),
+            ("--htk", self.htk, has_mel),
+            ("--tuning", self.tuning.is_some(), has_pitch),
+            ("--db", self.db, recipe.is_some()),
+            ("--signed-db", self.signed_db, recipe.is_some()),
+            ("--delta", self.delta.is_some(), recipe.is_some()),
+            ("--grey", self.grey, recipe.is_some()),
+        ];
+        options
+            .into_iter()
+            .filter_map(|(option, given, used)| (given && !used).then_some(option))
+            .collect()
+    }
+
+    /// The waveform has no recipe.
+    pub fn recipe(&self, rate_hz: u32, format: Format) -> Option<Recipe> {
+        let thesis = if self.paper {
+            Thesis::paper(rate_hz)
+        } else {
+            Thesis::new(rate_hz)
+        };
+        let mut recipe = self.defaults(thesis, rate_hz)?;
+        let floor = if self.paper {
+            Floor::AllChannels(80.0)
+        } else {
+            Floor::LIBROSA
+        };
+        for feature in &mut recipe.features {
+            self.adjust(feature);
+            feature
+                .steps
+                .extend(self.db.then_some(Step::PowerToDb(floor)));
+            feature
+                .steps
+                .extend(self.signed_db.then_some(Step::SignedDb));
+            feature.steps.extend(self.delta.map(Step::delta));
+            if format == Format::Png && !self.is_image() && feature.steps.is_empty() {
+                feature.steps.extend(decibels_for_the_eye(&feature.source));
+            }
+        }
+        if self.grey && self.feature != Name::FusedImage {
+            recipe.features = thesis.image(recipe.features).features;
+        }
+        if self.mono && self.feature != Name::StereoPosition {
+            recipe.channels = Channels::Mono;
+        }
+        let own_framings = recipe
+            .features
+            .iter_mut()
+            .filter_map(|feature| feature.framing.as_mut());
+        for framing in own_framings.chain([&mut recipe.framing]) {
+            framing.fft_samples = self.fft.unwrap_or(framing.fft_samples);
+            framing.window_samples = framing.fft_samples;
+            framing.hop_samples = self.hop.unwrap_or(framing.hop_samples);
+        }
+        Some(recipe)
+    }
+
+    fn defaults(&self, thesis: Thesis, rate_hz: u32) -> Option<Recipe> {
+        let irmas = |summaries: &[Summary]| Some(Recipe::irmas(rate_hz, summaries));
+        let feature = match self.feature {
+            Name::Waveform => return None,
+            Name::Stft => Source::Magnitude.into(),
+            Name::Mel => thesis.mel(),
+            Name::LogMel => thesis.log_mel(),
+            Name::Mfcc => thesis.mfcc(),
+            Name::DbMfcc => thesis.db_mfcc(),
+            Name::SignedDbMfcc => thesis.signed_db_mfcc(),
+            Name::Cqt => self
+                .bands
+                .map_or(thesis, |bins| thesis.with_rows(bins))
+                .cqt(),
+            Name::Chroma => Feature::chroma(Tuning::Estimated),
+            Name::ChromaCqt => Feature::chroma_cqt(Cqt::for_chroma(rate_hz)),
+            Name::Cens => thesis.cens(),
+            Name::Zcr => thesis.zcr(),
+            Name::Rms => Source::Rms.into(),
+            Name::Centroid => Source::Centroid.into(),
+            Name::Spread => Source::Spread.into(),
+            Name::RollOff => Source::RollOff(LIBROSA_ROLL_OFF).into(),
+            Name::Flux => Source::Flux.into(),
+            Name::Entropy => Source::Entropy.into(),
+            Name::Bark => Source::Bark.into(),
+            Name::Lpc => Source::Lpc(self.coefficients.unwrap_or(LPC_ORDER)).into(),
+            Name::StereoPosition => {
+                return Some(
+                    Recipe::new(rate_hz, [thesis.stereo_position()])
+                        .with_channels(Channels::Stereo),
+                );
+            }
+            Name::Vector => return Some(thesis.vector()),
+            Name::FusedImage => {
+                let thesis = self.bands.map_or(thesis, |rows| thesis.with_rows(rows));
+                return Some(thesis.fused_image(&[Thesis::log_mel, Thesis::db_mfcc, Thesis::cqt]));
+            }
+            Name::MfccMeans => {
+                return irmas(&[
+                    Summary::MfccMeans,
+                    Summary::MfccDeltaMeans,
+                    Summary::MfccSecondDeltaMeans,
+                ]);
+            }
+            Name::MfccCovariance => return irmas(&[Summary::MfccCovariance]),
+            Name::ShortTerm => return irmas(&[Summary::ShortTermStatistics]),
+            Name::BarkMeans => return irmas(&[Summary::BarkEnergies]),
+        };
+        Some(Recipe::new(rate_hz, [feature]))
+    }
+
+    /// Puts the options that were given in place of the defaults.
+    fn adjust(&self, feature: &mut Feature) {
+        let bands = self.bands.filter(|_| self.feature != Name::FusedImage);
+        match &mut feature.source {
+            Source::Mel(mel) | Source::CrossMel(mel) => {
+                mel.bands = bands.unwrap_or(mel.bands);
+                mel.min_hz = self.min_hz.unwrap_or(mel.min_hz);
+                mel.max_hz = self.max_hz.unwrap_or(mel.max_hz);
+                mel.scale = if self.htk { MelScale::Htk } else { mel.scale };
+            }
+            Source::Cqt(Cqt { tuning, .. }) | Source::Chroma(tuning) => {
+                *tuning = self.tuning.map_or(*tuning, Tuning::Bins);
+            }
+            _ => {}
+        }
+        for step in &mut feature.steps {
+            if let Step::Dct(coefficients) = step {
+                *coefficients = self
+                    .coefficients
+                    .unwrap_or(bands.unwrap_or(usize::MAX).min(*coefficients));
+            }
+        }
+    }
+}
+
+/// On a linear scale, a picture of these would be nearly all dark.
+fn decibels_for_the_eye(source: &Source) -> Option<Step> {
+    let floor = Floor::AllChannels(80.0);
+    match source {
+        Source::Mel(_) | Source::Bark => Some(Step::PowerToDb(floor)),
+        Source::Magnitude
+        | Source::Cqt(Cqt {
+            part: Part::Magnitude,
+            ..
+        }) => Some(Step::AmplitudeToDb(floor)),
+        _ => None,
+    }
+}

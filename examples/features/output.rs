@@ -1,0 +1,194 @@
+//! Blocks of features as files.
+
+use std::fs;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use anyhow::{Context, bail};
+use atomic_write_file::AtomicWriteFile;
+use clap::ValueEnum;
+use ndarray::{Array3, Axis};
+use ndarray_npy::WritableElement;
+use ndarray_npy::npy::header::{Header, Layout};
+use timbrel_features::{BARK_EDGES_HZ, Feature, Recipe, Source, Step};
+use timbrel_plot::{Picture, RowAxis, Spectrogram};
+
+const BUFFER_BYTES: usize = 1 << 18;
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Format {
+    Npy,
+    Png,
+}
+
+impl Format {
+    /// The format that a file's name asks for, which must not contradict `--format`.
+    pub fn of(path: &Path, given: Option<Self>) -> anyhow::Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_string_lossy();
+        match (Self::from_str(&extension, true), given) {
+            (Ok(format), Some(given)) if format != given => {
+                bail!("{} contradicts --format, so leave that out", path.display())
+            }
+            (Ok(format), _) => Ok(format),
+            (Err(_), _) => bail!(
+                "{}: for one file, --out must end in .npy or .png",
+                path.display()
+            ),
+        }
+    }
+
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Npy => "npy",
+            Self::Png => "png",
+        }
+    }
+}
+
+fn make_folder_of(path: &Path) -> anyhow::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new(""));
+    fs::create_dir_all(folder)
+        .with_context(|| format!("cannot make the folder {}", folder.display()))
+}
+
+/// Writes row by row from the blocks, since joining them would double the memory.
+pub fn write_npy(path: &Path, blocks: &[Array3<f32>], is_waveform: bool) -> anyhow::Result<()> {
+    let (channels, rows, _) = blocks[0].dim();
+    let frames = blocks.iter().map(|block| block.dim().2).sum();
+    let header = Header {
+        type_descriptor: f32::type_descriptor(),
+        layout: Layout::Standard,
+        shape: if is_waveform {
+            vec![channels, frames]
+        } else {
+            vec![channels, rows, frames]
+        },
+    };
+    let write = || {
+        let mut file = BufWriter::with_capacity(BUFFER_BYTES, AtomicWriteFile::open(path)?);
+        header.write(&mut file)?;
+        for row in 0..channels * rows {
+            for block in blocks {
+                let (values, frames) = (
+                    block.as_slice().expect("features are in standard layout"),
+                    block.dim().2,
+                );
+                f32::write_slice(&values[row * frames..][..frames], &mut file)?;
+            }
+        }
+        file.flush()?;
+        anyhow::Ok(file.into_parts().0.commit()?)
+    };
+    make_folder_of(path)?;
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn join(blocks: Vec<Array3<f32>>) -> Array3<f32> {
+    let (channels, rows, _) = blocks[0].dim();
+    let mut joined = Array3::zeros((
+        channels,
+        rows,
+        blocks.iter().map(|block| block.dim().2).sum(),
+    ));
+    let mut start = 0;
+    for block in blocks {
+        let end = start + block.dim().2;
+        joined
+            .slice_axis_mut(Axis(2), (start..end).into())
+            .assign(&block);
+        start = end;
+    }
+    joined
+}
+
+/// One bare picture for each channel, with a pixel for each value and the first row at the bottom.
+pub fn write_grey(path: &Path, blocks: Vec<Array3<f32>>) -> anyhow::Result<()> {
+    make_folder_of(path)?;
+    let mut levels = join(blocks).mapv(|level| level.round_ties_even() as u8);
+    levels.invert_axis(Axis(1));
+    for (channel, levels) in levels.outer_iter().enumerate() {
+        let mut name = path.file_stem().unwrap_or_default().to_owned();
+        name.push(format!("-{channel}.png"));
+        Picture::grey(levels)?.save(path.with_file_name(name))?;
+    }
+    Ok(())
+}
+
+pub fn write_plot(
+    path: &Path,
+    blocks: Vec<Array3<f32>>,
+    title: &str,
+    recipe: Option<&Recipe>,
+    rate_hz: u32,
+) -> anyhow::Result<()> {
+    let values = join(blocks);
+    let hop_samples = recipe.map_or(1, |recipe| recipe.framing.hop_samples);
+    let mut plot =
+        Spectrogram::new(values.view(), hop_samples as f64 / f64::from(rate_hz)).title(title);
+    match recipe.map(|recipe| (recipe, &recipe.features[..])) {
+        None => plot = plot.unit("amplitude"),
+        Some((_, [feature, ..])) if is_summary(feature) => {
+            bail!(
+                "{}: this feature has no time axis, so write it as .npy",
+                path.display()
+            )
+        }
+        Some((recipe, [feature])) => {
+            plot = plot.rows(row_axis(feature, recipe)).unit(unit(feature));
+            if feature.steps.contains(&Step::StereoPosition) {
+                plot = plot.quantities(["left over right, dB", "coherence"]);
+            }
+        }
+        Some(_) => {}
+    }
+    make_folder_of(path)?;
+    Ok(plot.draw()?.save(path)?)
+}
+
+fn is_summary(feature: &Feature) -> bool {
+    matches!(feature.source, Source::Lpc(_))
+        || feature
+            .steps
+            .iter()
+            .any(|step| matches!(step, Step::Mean | Step::Covariance))
+}
+
+fn row_axis(feature: &Feature, recipe: &Recipe) -> RowAxis {
+    let has = |test: fn(&Step) -> bool| feature.steps.iter().any(test);
+    let bin_hz = f64::from(recipe.rate_hz) / recipe.framing.fft_samples as f64;
+    match &feature.source {
+        _ if has(|step| matches!(step, Step::Dct(_))) => {
+            RowAxis::Numbered("coefficient".to_owned())
+        }
+        _ if has(|step| matches!(step, Step::PitchClasses { .. })) => RowAxis::PitchClasses,
+        Source::Chroma(_) => RowAxis::PitchClasses,
+        Source::Mel(mel) | Source::CrossMel(mel) => RowAxis::Hertz(mel.centres_hz()),
+        Source::Cqt(cqt) => RowAxis::Notes(cqt.centres_hz()),
+        Source::Bark => RowAxis::Hertz(
+            BARK_EDGES_HZ
+                .array_windows()
+                .map(|[low, high]| (low + high) / 2.0)
+                .collect(),
+        ),
+        _ => RowAxis::Hertz(
+            (0..recipe.framing.bins())
+                .map(|bin| bin as f64 * bin_hz)
+                .collect(),
+        ),
+    }
+}
+
+fn unit(feature: &Feature) -> &'static str {
+    match (&feature.source, feature.steps.last()) {
+        (_, Some(Step::PowerToDb(_) | Step::AmplitudeToDb(_) | Step::SignedDb | Step::Dct(_))) => {
+            "dB"
+        }
+        (_, Some(Step::Delta { .. })) => "change per frame",
+        (_, Some(Step::Normalise(_))) => "strength",
+        (Source::Centroid | Source::Spread | Source::RollOff(_), _) => "Hz",
+        (Source::Entropy, _) => "bits",
+        (Source::ZeroCrossingRate { .. }, _) => "crossings per sample",
+        (Source::Rms | Source::Cqt(_), _) => "amplitude",
+        _ => "",
+    }
+}
