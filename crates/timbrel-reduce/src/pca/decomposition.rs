@@ -1,0 +1,245 @@
+//! Principal axes from the Gram matrix, in the cheapest precision that is accurate enough.
+//!
+//! Products in `f32` are twice as fast, and usually suffice. Their error is estimated, and the work
+//! is done again in `f64` if it is too large. A Gram matrix squares the range of the spectrum, so
+//! very faint components drown even then. They are found by a further pass, in which the data is
+//! projected off the strong ones.
+
+use ndarray::{Array1, Array2, ArrayView2, Axis};
+use rayon::prelude::*;
+
+use super::Keep;
+use super::gram::{Centring, Gram, for_each_tile, is_wide};
+use crate::error::{Error, Result};
+use crate::linalg::{Real, eigen, multiply, multiply_into};
+use crate::scaler::Scaler;
+use crate::source::{Block, SPAN, Source};
+
+/// The most that the shorter side may be.
+const MAX_SHORT_SIDE: usize = 16_384;
+
+/// The estimated relative error that any one projection may have: a quarter of the 1e-3 promised.
+const TOLERANCE: f64 = 2.5e-4;
+
+/// Eigenvalues below this share of the largest in their matrix are computed again.
+const FAINT: f64 = 1e-7;
+
+/// Eigenvalues below this share of the largest are rounding errors of zero.
+const NULL: f64 = 1e-22;
+
+pub(super) struct Decomposition {
+    pub scaler: Scaler,
+    /// The sum of the squared projections on each kept component.
+    pub squares: Array1<f64>,
+    /// The sum of all squared values.
+    pub total_squares: f64,
+    /// The kept eigenvectors as rows: components of tall data, and unit projections of wide data.
+    pub vectors: Array2<f64>,
+    is_single: bool,
+}
+
+impl Decomposition {
+    /// Single precision where that is accurate enough.
+    pub fn quickest(source: &dyn Source, centring: Centring, keep: Keep) -> Result<Self> {
+        check_size(source)?;
+        // Projections of centred wide data span one dimension fewer than there are rows.
+        let has_null = is_wide(source) && keep.is_all(source.size().0);
+        if !has_null {
+            match Gram::of::<f32>(source, centring, None) {
+                Ok(gram) => {
+                    let (squares, vectors) = eigen(gram.matrix.view())?;
+                    let kept = keep.count(squares.view());
+                    if is_accurate(&gram, &squares, &vectors, kept, is_wide(source)) {
+                        return Ok(Self::new(gram, centring, squares, vectors, kept));
+                    }
+                }
+                Err(Error::OutOfRange) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Self::in_double(source, centring, keep)
+    }
+
+    pub fn in_double(source: &dyn Source, centring: Centring, keep: Keep) -> Result<Self> {
+        check_size(source)?;
+        let gram = Gram::of::<f64>(source, centring, None)?;
+        let (mut squares, mut vectors) = eigen(gram.matrix.view())?;
+        let kept = keep.count(squares.view());
+        let rank = if is_wide(source) && gram.scaler.is_some() {
+            squares.len() - 1
+        } else {
+            squares.len()
+        };
+
+        let (mut first_faint, null) = (0, NULL * squares[0]);
+        while squares[first_faint] > null {
+            let strongest = squares[first_faint];
+            first_faint = squares
+                .iter()
+                .take_while(|&&square| square >= FAINT * strongest)
+                .count();
+            if first_faint >= kept.min(rank) {
+                break;
+            }
+            let mut faint = vectors.slice_axis_mut(Axis(0), (first_faint..).into());
+            let centring = gram.scaler.as_ref().map_or(centring, Centring::Given);
+            let (faint_squares, rotation) = eigen(
+                Gram::of(source, centring, Some(faint.view()))?
+                    .matrix
+                    .view(),
+            )?;
+            let rotated = multiply(rotation.view(), faint.view());
+            faint.assign(&rotated);
+            squares
+                .slice_axis_mut(Axis(0), (first_faint..).into())
+                .assign(&faint_squares);
+        }
+        for (index, square) in squares.iter_mut().enumerate() {
+            *square = if index < rank && *square > null {
+                *square
+            } else {
+                0.0
+            };
+        }
+        Ok(Self::new(gram, centring, squares, vectors, kept))
+    }
+
+    fn new(
+        gram: Gram,
+        centring: Centring,
+        squares: Array1<f64>,
+        vectors: Array2<f64>,
+        kept: usize,
+    ) -> Self {
+        let mut vectors = vectors.slice_axis(Axis(0), (..kept).into()).to_owned();
+        for mut vector in vectors.outer_iter_mut() {
+            let largest = vector.fold(0.0_f64, |largest, &value| {
+                if value.abs() > largest.abs() {
+                    value
+                } else {
+                    largest
+                }
+            });
+            vector *= largest.signum();
+        }
+        Self {
+            total_squares: gram.matrix.diag().sum().max(0.0),
+            is_single: gram.error_variances.is_some(),
+            scaler: match centring {
+                Centring::Given(scaler) => scaler.clone(),
+                Centring::Fit { .. } => gram.scaler.expect("fitting gives a scaler"),
+            },
+            squares: squares.iter().take(kept).copied().collect(),
+            vectors,
+        }
+    }
+
+    /// The components as the columns of a matrix. Those of wide data take another pass.
+    pub fn basis(&self, source: &dyn Source) -> Result<Block<'static>> {
+        if self.is_single {
+            self.basis_in::<f32>(source)
+        } else {
+            self.basis_in::<f64>(source)
+        }
+    }
+
+    fn basis_in<W: Real>(&self, source: &dyn Source) -> Result<Block<'static>> {
+        let round = |values: ArrayView2<f64>| values.as_standard_layout().mapv(W::rounded);
+        if !is_wide(source) {
+            return Ok(W::wrap(round(self.vectors.t()).into()));
+        }
+        let inverse_lengths = self.squares.mapv(|square| {
+            if square > 0.0 {
+                square.sqrt().recip()
+            } else {
+                0.0
+            }
+        });
+        let weights = round((&self.vectors.t() * &inverse_lengths).view());
+        let (rows, columns) = source.size();
+        let mut basis = Array2::zeros((columns, self.squares.len()));
+        let parts: Vec<_> = basis
+            .axis_chunks_iter_mut(Axis(0), SPAN)
+            .enumerate()
+            .collect();
+        parts.into_par_iter().try_for_each(|(index, mut part)| {
+            let first_column = index * SPAN;
+            let block = source.block(0..rows, first_column..first_column + part.nrows())?;
+            for_each_tile(
+                &block,
+                true,
+                &self.scaler,
+                first_column,
+                &mut |span, tile| {
+                    multiply_into(
+                        part.slice_axis_mut(Axis(0), span.into()),
+                        tile.t(),
+                        weights.view(),
+                    );
+                },
+            )
+        })?;
+        Ok(W::wrap(basis.into()))
+    }
+}
+
+fn check_size(source: &dyn Source) -> Result<()> {
+    let (rows, columns) = source.size();
+    if rows.min(columns) > MAX_SHORT_SIDE {
+        return Err(Error::TooLarge {
+            rows,
+            columns,
+            limit: MAX_SHORT_SIDE,
+        });
+    }
+    Ok(())
+}
+
+/// Whether first-order perturbation theory puts every kept projection within the tolerance.
+fn is_accurate(
+    gram: &Gram,
+    squares: &Array1<f64>,
+    vectors: &Array2<f64>,
+    kept: usize,
+    is_wide: bool,
+) -> bool {
+    let Some(error_variances) = &gram.error_variances else {
+        return true;
+    };
+    // Products of smaller values than this are subnormal in single precision.
+    if squares[kept - 1] < 1e-24 {
+        return false;
+    }
+    let weights = vectors.mapv(|value| value * value);
+    let kept_weights = weights.slice_axis(Axis(0), (..kept).into());
+    // The variance of the error that couples each kept eigenvector to each other one.
+    let couplings = multiply(
+        multiply(kept_weights, error_variances.view()).view(),
+        weights.t(),
+    );
+    let rounding = f64::from(f32::EPSILON);
+    couplings
+        .outer_iter()
+        .enumerate()
+        .all(|(index, couplings)| {
+            let square = squares[index];
+            let mixed_in = couplings.iter().zip(squares).enumerate().map(
+                |(other, (coupling, other_square))| {
+                    let gap = if other == index {
+                        square
+                    } else {
+                        other_square - square
+                    };
+                    coupling / (gap * gap)
+                        * (other_square / square).max(if is_wide { 1.0 } else { 0.0 })
+                },
+            );
+            // Rounding the component itself lets some of the strongest ones into its projection.
+            let leak = if is_wide {
+                rounding * squares[0] / square / (squares.len() as f64).sqrt()
+            } else {
+                4.0 * rounding * (weights.row(index).dot(&gram.matrix.diag()) / square).sqrt()
+            };
+            mixed_in.sum::<f64>() + leak * leak <= TOLERANCE * TOLERANCE
+        })
+}

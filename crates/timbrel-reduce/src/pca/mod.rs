@@ -1,0 +1,228 @@
+//! Principal component analysis.
+
+mod decomposition;
+mod gram;
+mod incremental;
+mod settings;
+
+use std::ops::Range;
+
+use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, Zip, aview0};
+use rayon::prelude::*;
+
+pub use settings::{Keep, PcaSettings};
+
+use crate::error::{Error, Result, check_columns, check_count};
+use crate::linalg::{Real, multiply, multiply_into};
+use crate::scaler::Scaler;
+use crate::source::{
+    Block, Element, SPAN, Source, all_finite, blame, divide_and_merge, read_finite, rows_per_block,
+    spans, with_array,
+};
+use crate::stored::{Reader, Stored, Writer};
+
+/// How the variance is spread over the kept components.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spectrum {
+    squares: Array1<f64>,
+    total_squares: f64,
+    rows: u64,
+}
+
+impl Spectrum {
+    /// The variance along each component: scikit-learn's `explained_variance_`.
+    pub fn variances(&self) -> Array1<f64> {
+        &self.squares / (self.rows - 1) as f64
+    }
+
+    /// Each component's share of all the variance: scikit-learn's `explained_variance_ratio_`.
+    pub fn shares(&self) -> Array1<f64> {
+        &self.squares / self.total_squares.max(f64::MIN_POSITIVE)
+    }
+
+    /// What each projection is multiplied by. Whitening leaves a component without variance at 0.
+    fn output_factors(&self, whiten: bool) -> Result<Array1<f64>> {
+        if whiten {
+            return Ok(self.variances().mapv(|variance| {
+                if variance > 0.0 {
+                    variance.sqrt().recip()
+                } else {
+                    0.0
+                }
+            }));
+        }
+        match self.squares[0].sqrt() {
+            0.0 | 1e-30..1e38 => Ok(Array1::ones(self.squares.len())),
+            _ => Err(Error::OutOfRange),
+        }
+    }
+}
+
+/// Fitted principal components, which project any rows with the same columns.
+///
+/// A component's sign is arbitrary, and may differ from scikit-learn's.
+///
+/// ```
+/// use ndarray::array;
+/// use timbrel_reduce::{Keep, PcaSettings};
+///
+/// let rows = array![[0.0, 0.0], [3.0, 4.0], [6.0, 8.0]];
+/// let (pca, projected) = PcaSettings::new(Keep::Components(1)).fit_transform(&rows)?;
+/// assert!((projected[[2, 0]] - 5.0).abs() < 1e-5);
+/// assert!((pca.inverse_transform(&projected)? - rows).abs().sum() < 1e-5);
+/// # Ok::<(), timbrel_reduce::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pca {
+    scaler: Scaler,
+    /// Of shape (columns, components), in standard layout and in the precision that fitting needed.
+    basis: Block<'static>,
+    spectrum: Spectrum,
+    whiten: bool,
+}
+
+impl Pca {
+    /// The centring, and any standardising, that comes before the projection.
+    pub fn scaler(&self) -> &Scaler {
+        &self.scaler
+    }
+
+    /// The variance along the components.
+    pub fn spectrum(&self) -> &Spectrum {
+        &self.spectrum
+    }
+
+    /// Unit vectors, of shape (components, columns). In wide data, one without variance is zero.
+    pub fn components(&self) -> Block<'_> {
+        with_array!(&self.basis, basis => Element::wrap(basis.t().into()))
+    }
+
+    /// The projections, of shape (rows, components).
+    pub fn transform(&self, rows: &dyn Source) -> Result<Array2<f32>> {
+        let (count, columns) = rows.size();
+        check_columns(self.scaler.offsets.len(), columns)?;
+        let factors = self.spectrum.output_factors(self.whiten)?;
+        let mut projected = Array2::zeros((count, factors.len()));
+        let block_rows = rows_per_block(columns);
+        let parts: Vec<_> = spans(0..count, block_rows)
+            .zip(projected.axis_chunks_iter_mut(Axis(0), block_rows))
+            .collect();
+        let outcomes = parts.into_par_iter().map(|(span, mut target)| {
+            with_array!(&self.basis, basis => self.project_rows(basis.view(), rows, span.clone(), &factors, target.view_mut()))?;
+            if all_finite(target.view()) { Ok(()) } else { Err(blame(rows, span, 0..columns)) }
+        });
+        outcomes
+            .collect::<Vec<_>>()
+            .into_iter()
+            .collect::<Result<()>>()?;
+        Ok(projected)
+    }
+
+    fn project_rows<W: Real>(
+        &self,
+        basis: ArrayView2<W>,
+        source: &dyn Source,
+        rows: Range<usize>,
+        factors: &Array1<f64>,
+        mut target: ArrayViewMut2<f32>,
+    ) -> Result<()> {
+        let shape = target.dim();
+        let project_columns = |columns: Range<usize>| {
+            let block = source.block(rows.clone(), columns.clone())?;
+            let basis = basis.slice_axis(Axis(0), columns.clone().into());
+            let mut sums = Array2::zeros(shape);
+            gram::for_each_tile(
+                &block,
+                false,
+                &self.scaler,
+                columns.start,
+                &mut |rows, tile| {
+                    multiply_into(sums.slice_axis_mut(Axis(0), rows.into()), tile.t(), basis);
+                },
+            )?;
+            Ok(sums)
+        };
+        // Without a limit on the pieces, none has more than SPAN columns.
+        let sums = divide_and_merge(
+            0..basis.nrows(),
+            usize::MAX,
+            &project_columns,
+            |first, second| first + second,
+        )?;
+        if self.whiten {
+            Zip::from(target)
+                .and(&sums)
+                .and_broadcast(factors)
+                .for_each(|target, &sum, factor| *target = (sum.into() * factor) as f32);
+        } else {
+            target.zip_mut_with(&sums, |target, &sum| *target = sum.into() as f32);
+        }
+        Ok(())
+    }
+
+    /// The rows that have these projections and lie in the span of the components.
+    ///
+    /// The result is `f64`, which a large mean needs.
+    pub fn inverse_transform(&self, projected: &dyn Source) -> Result<Array2<f64>> {
+        let components = self.spectrum.squares.len();
+        check_count(
+            "columns, one for each component",
+            components,
+            projected.size().1,
+        )?;
+        let mut projected = read_finite(projected)?;
+        if self.whiten {
+            projected *= &self.spectrum.variances().sqrt();
+        }
+        let mut scaled = Array2::zeros((projected.nrows(), self.scaler.offsets.len()));
+        for columns in spans(0..scaled.ncols(), SPAN) {
+            let basis = self.basis.block(columns.clone(), 0..components)?.to_f64();
+            scaled
+                .slice_axis_mut(Axis(1), columns.into())
+                .assign(&multiply(projected.view(), basis.t()));
+        }
+        Ok(self.scaler.unscale(scaled))
+    }
+}
+
+impl Stored for Pca {
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        let whiten = u64::from(self.whiten);
+        let mut writer = Writer::new("pca");
+        self.scaler.write(&mut writer);
+        with_array!(&self.basis, basis => writer.add("basis", basis.view()));
+        writer.add("squares", self.spectrum.squares.view());
+        writer.add("total_squares", aview0(&self.spectrum.total_squares));
+        writer.add("rows", aview0(&self.spectrum.rows));
+        writer.add("whiten", aview0(&whiten));
+        writer.finish()
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let reader = Reader::new("pca", bytes)?;
+        let single = reader
+            .get("basis")
+            .map(|basis: Array2<f32>| Block::F32(basis.into()));
+        let pca = Self {
+            scaler: Scaler::read(&reader)?,
+            basis: single.or_else(|_| {
+                reader
+                    .get("basis")
+                    .map(|basis: Array2<f64>| Block::F64(basis.into()))
+            })?,
+            spectrum: Spectrum {
+                squares: reader.get("squares")?,
+                total_squares: reader.get("total_squares")?.into_scalar(),
+                rows: reader.get("rows")?.into_scalar(),
+            },
+            whiten: reader.get::<u64, _>("whiten")?.into_scalar() != 0,
+        };
+        let (columns, Spectrum { squares, rows, .. }) = (pca.scaler.offsets.len(), &pca.spectrum);
+        reader.require(
+            pca.basis.size() == (columns, squares.len())
+                && (1..=columns).contains(&squares.len())
+                && *rows >= 2,
+        )?;
+        Ok(pca)
+    }
+}

@@ -1,0 +1,166 @@
+//! Putting columns on one scale.
+
+use std::ops::Range;
+
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, Zip};
+
+use crate::columns::scale_into;
+use crate::error::{Result, check_columns, check_size};
+use crate::linalg::Real;
+use crate::moments::Moments;
+use crate::source::{Block, Source, all_finite, blame, read_finite, rectangles};
+use crate::stored::{Reader, Stored, Writer};
+
+/// Maps each column's values to (value − offset) · factor. A constant column has a factor of 1.
+///
+/// ```
+/// use ndarray::array;
+/// use timbrel_reduce::Scaler;
+///
+/// let train = array![[1.0, 7.0], [3.0, 7.0]];
+/// assert_eq!(Scaler::standard(&train)?.transform(&train)?, array![[-1.0, 0.0], [1.0, 0.0]]);
+/// assert_eq!(Scaler::min_max(&train)?.transform(&array![[2.0, 8.0]])?, array![[0.5, 1.0]]);
+/// # Ok::<(), timbrel_reduce::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scaler {
+    pub(crate) offsets: Array1<f64>,
+    pub(crate) factors: Array1<f64>,
+}
+
+impl Scaler {
+    /// Gives each column a mean of 0 and a variance of 1, as scikit-learn's `StandardScaler` does.
+    pub fn standard(rows: &dyn Source) -> Result<Self> {
+        check_size(rows.size(), 1)?;
+        let count = rows.size().0;
+        Ok(Self::from_moments(Moments::of(rows, 0..count)?, true))
+    }
+
+    /// Puts each column between 0 and 1, as scikit-learn's `MinMaxScaler` does. Values beyond
+    /// those that it was fitted on fall outside that range.
+    pub fn min_max(rows: &dyn Source) -> Result<Self> {
+        check_size(rows.size(), 1)?;
+        let (count, columns) = rows.size();
+        let mut ranges = Array1::from_elem(columns, (f64::INFINITY, f64::NEG_INFINITY));
+        for (row_span, column_span) in rectangles((count, columns)) {
+            let values = rows.block(row_span.clone(), column_span.clone())?.to_f64();
+            if !values.sum().is_finite() {
+                return Err(blame(rows, row_span, column_span));
+            }
+            let mut ranges = ranges.slice_axis_mut(Axis(0), column_span.into());
+            for row in values.outer_iter() {
+                ranges.zip_mut_with(&row, |(low, high), &value| {
+                    (*low, *high) = (low.min(value), high.max(value))
+                });
+            }
+        }
+        Ok(Self {
+            offsets: ranges.mapv(|(low, _)| low),
+            factors: ranges.mapv(|(low, high)| inverse_spread(high - low, low)),
+        })
+    }
+
+    pub(crate) fn from_moments(Moments { means, variances }: Moments, standardise: bool) -> Self {
+        let factor = |variance: &f64, &mean: &f64| {
+            if standardise {
+                inverse_spread(variance.sqrt(), mean)
+            } else {
+                1.0
+            }
+        };
+        Self {
+            factors: Zip::from(&variances).and(&means).map_collect(factor),
+            offsets: means,
+        }
+    }
+
+    /// What is subtracted from each column: its mean, or its minimum.
+    pub fn offsets(&self) -> ArrayView1<'_, f64> {
+        self.offsets.view()
+    }
+
+    /// What each column is then multiplied by.
+    pub fn factors(&self) -> ArrayView1<'_, f64> {
+        self.factors.view()
+    }
+
+    /// Scales rows with the columns that this was fitted on.
+    pub fn transform(&self, rows: &dyn Source) -> Result<Array2<f32>> {
+        check_columns(self.offsets.len(), rows.size().1)?;
+        let (mut scaled, mut buffer) = (Array2::zeros(rows.size()), Vec::new());
+        for (row_span, columns) in rectangles(rows.size()) {
+            let values = self.scale::<f32>(
+                &rows.block(row_span.clone(), columns.clone())?,
+                columns.clone(),
+                &mut buffer,
+            );
+            if !all_finite(values) {
+                return Err(blame(rows, row_span, columns));
+            }
+            scaled
+                .slice_axis_mut(Axis(0), row_span.into())
+                .slice_axis_mut(Axis(1), columns.into())
+                .assign(&values);
+        }
+        Ok(scaled)
+    }
+
+    /// Undoes [`transform`](Self::transform). The result is `f64`, which a large offset needs.
+    pub fn inverse_transform(&self, scaled: &dyn Source) -> Result<Array2<f64>> {
+        check_columns(self.offsets.len(), scaled.size().1)?;
+        Ok(self.unscale(read_finite(scaled)?))
+    }
+
+    pub(crate) fn unscale(&self, scaled: Array2<f64>) -> Array2<f64> {
+        scaled / &self.factors + &self.offsets
+    }
+
+    /// Scales a block that holds the given columns.
+    pub(crate) fn scale<'a, W: Real>(
+        &self,
+        block: &Block,
+        columns: Range<usize>,
+        buffer: &'a mut Vec<W>,
+    ) -> ArrayView2<'a, W> {
+        let [offsets, factors] = [&self.offsets, &self.factors]
+            .map(|all| &all.as_slice().expect("vectors are contiguous")[columns.clone()]);
+        scale_into(block, offsets, factors, buffer)
+    }
+
+    pub(crate) fn write<'a>(&'a self, writer: &mut Writer<'a>) {
+        writer.add("offsets", self.offsets.view());
+        writer.add("factors", self.factors.view());
+    }
+
+    pub(crate) fn read(reader: &Reader) -> Result<Self> {
+        let scaler = Self {
+            offsets: reader.get("offsets")?,
+            factors: reader.get("factors")?,
+        };
+        let is_finite = (scaler.offsets.sum() + scaler.factors.sum()).is_finite();
+        reader.require(
+            scaler.offsets.len() == scaler.factors.len()
+                && is_finite
+                && scaler.factors.iter().all(|&factor| factor > 0.0),
+        )?;
+        Ok(scaler)
+    }
+}
+
+impl Stored for Scaler {
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut writer = Writer::new("scaler");
+        self.write(&mut writer);
+        writer.finish()
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::read(&Reader::new("scaler", bytes)?)
+    }
+}
+
+/// A spread that is only the rounding of the column's level counts as none.
+fn inverse_spread(spread: f64, level: f64) -> f64 {
+    let is_constant = spread <= (10.0 * f64::EPSILON * level.abs()).max(f64::MIN_POSITIVE);
+    if is_constant { 1.0 } else { spread.recip() }
+}

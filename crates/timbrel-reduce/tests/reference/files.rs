@@ -1,0 +1,115 @@
+//! NumPy files, and fitted things on disk.
+
+use std::fmt::Debug;
+
+use ndarray::{Array2, Array3, array};
+use ndarray_npy::write_npy;
+use timbrel_reduce::*;
+
+use crate::{answers, assert_refused, matrix};
+
+#[test]
+fn files_of_either_precision_and_order_give_the_result_of_the_array() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, settings) = (
+        folder.path().join("rows.npy"),
+        PcaSettings::new(Keep::Components(2)),
+    );
+    let wide = Array2::from_shape_fn((5, 9000), |(row, column)| {
+        ((row * row + 1) * column % 17) as f32
+    });
+    let tall = wide.t().as_standard_layout().into_owned();
+    for rows in [wide.view(), wide.t(), tall.view(), tall.t()] {
+        let expected = settings.fit_transform(&rows).unwrap();
+        write_npy(&path, &rows).unwrap();
+        assert_eq!(
+            settings
+                .fit_transform(&NpyFile::open(&path).unwrap())
+                .unwrap(),
+            expected
+        );
+        write_npy(&path, &rows.mapv(f64::from)).unwrap();
+        assert_eq!(
+            settings
+                .fit_transform(&NpyFile::open(&path).unwrap())
+                .unwrap(),
+            expected
+        );
+    }
+}
+
+fn replaced(bytes: &[u8], old: &str, new: &str) -> Vec<u8> {
+    let start = bytes
+        .windows(old.len())
+        .position(|window| window == old.as_bytes())
+        .unwrap();
+    [&bytes[..start], new.as_bytes(), &bytes[start + old.len()..]].concat()
+}
+
+#[test]
+fn big_endian_files_are_read_and_unsuitable_ones_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("rows.npy");
+    write_npy(
+        &path,
+        &array![[1.5_f32, -2.0]].mapv(|value| f32::from_bits(value.to_bits().swap_bytes())),
+    )
+    .unwrap();
+    let bytes = replaced(&std::fs::read(&path).unwrap(), "<f4", ">f4");
+    std::fs::write(&path, &bytes).unwrap();
+    assert_eq!(
+        NpyFile::open(&path)
+            .unwrap()
+            .block(0..1, 0..2)
+            .unwrap()
+            .to_f64(),
+        array![[1.5, -2.0]]
+    );
+
+    std::fs::write(&path, &bytes[..bytes.len() - 1]).unwrap();
+    assert_refused(NpyFile::open(&path), "need 8 bytes, but it has 7");
+    std::fs::write(&path, "1,2,3\n4,5,6\n").unwrap();
+    assert_refused(NpyFile::open(&path), "rows.npy: not a .npy file");
+    write_npy(&path, &array![[1_i64]]).unwrap();
+    assert_refused(NpyFile::open(&path), "<i8");
+    write_npy(&path, &Array3::<f32>::zeros((1, 2, 3))).unwrap();
+    assert_refused(NpyFile::open(&path), "[1, 2, 3]");
+}
+
+fn assert_stored<T: Stored + PartialEq + Debug>(fitted: T, kind: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("fitted.safetensors");
+    fitted.save(&path).unwrap();
+    assert_eq!(T::load(&path).unwrap(), fitted);
+    let bytes = fitted.to_bytes().unwrap();
+    assert_refused(
+        T::from_bytes(&replaced(
+            &bytes,
+            &format!("{kind} 1"),
+            &format!("{kind} 2"),
+        )),
+        "version 2",
+    );
+    assert_refused(
+        T::from_bytes(&replaced(&bytes, kind, &kind.to_uppercase())),
+        "its kind is",
+    );
+    std::fs::write(&path, &bytes[..bytes.len() - 1]).unwrap();
+    assert_refused(T::load(&path), "fitted.safetensors");
+}
+
+#[test]
+fn fitted_things_load_as_they_were_saved() {
+    let settings = PcaSettings {
+        keep: Keep::Components(3),
+        standardise: true,
+        whiten: true,
+    };
+    for shape in ["tall", "wide"] {
+        let rows = matrix(&answers()[shape]["rows"]);
+        assert_stored(settings.fit(&rows).unwrap(), "pca");
+        assert_stored(settings.fit_incremental(&rows, 4).unwrap(), "pca");
+        assert_stored(Scaler::min_max(&rows).unwrap(), "scaler");
+        assert_stored(Selection::top(rows.row(0), 2).unwrap(), "selection");
+    }
+}
