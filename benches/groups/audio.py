@@ -1,0 +1,129 @@
+"""Decoding, resampling and silence removal, beside soundfile, ffmpeg, soxr and librosa."""
+
+import subprocess
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import librosa
+import numpy as np
+import soundfile
+import soxr
+from harness import Job, Trial, relative_error
+
+RATE_HZ = 44_100
+STEMS = 5
+
+# A job's name, then the file's name, ffmpeg's options for making it, and the error allowed.
+CODECS = {
+    "flac": ("a.flac", "", 0.0),
+    "alac": ("a.m4a", "-c:a alac", 0.0),
+    "mp3": ("a.mp3", "-b:a 192k -compression_level 9", 1e-4),
+    "aac": ("a.m4a", "-b:a 256k -aac_coder fast", 1e-4),
+    "vorbis": ("a.ogg", "-q:a 5", 1e-4),
+    "opus": ("a.opus", "-b:a 128k -compression_level 0", 0.02),
+}
+
+
+def music(seconds: int) -> np.ndarray:
+    """Stereo notes and noise, in phrases with rests, and nothing above 0.9 of 8 kHz but the noise."""
+    rng = np.random.default_rng(0)
+    time = np.arange(RATE_HZ // 2) / RATE_HZ
+    harmonics = np.arange(1, 9)[:, None]
+    notes = []
+    for beat in range(2 * seconds):
+        partials = np.sin(2 * np.pi * 110 * 2 ** rng.uniform(0, 3) * harmonics * time) / harmonics
+        note = rng.uniform(0, 0.2, (2, len(harmonics))) @ partials + rng.normal(0, 0.002, (2, len(time)))
+        notes.append(note * np.exp(-4 * time) * (1e-3 if beat % 16 == 15 else 1))
+    return np.concatenate(notes, axis=1).astype(np.float32)
+
+
+def ffmpeg(path: Path, options: str, output: Path | str) -> bytes:
+    command = ["ffmpeg", "-nostdin", "-v", "error", "-threads", "1", "-i", str(path), *options.split(), str(output)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+
+
+def write_wav(folder: Path, seconds: int, subtype: str = "PCM_16") -> Path:
+    soundfile.write(folder / "music.wav", music(seconds).T, RATE_HZ, subtype)
+    return folder / "music.wav"
+
+
+def decoded(path: Path, track: int) -> np.ndarray:
+    return np.frombuffer(ffmpeg(path, f"-map 0:a:{track} -f f32le", "-"), np.float32).reshape(-1, 2).T
+
+
+def ffmpeg_peer(path: Path, samples: np.ndarray) -> dict[str, Callable[[], Any]]:
+    """ffmpeg at its fastest, with its output thrown away. `samples` stand in for that output."""
+
+    def decode() -> np.ndarray:
+        ffmpeg(path, "-map 0:a -c:a pcm_f32le -f null", "-")
+        return samples
+
+    return {"ffmpeg": decode}
+
+
+def error_without_padding(ours: np.ndarray, reference: np.ndarray) -> float:
+    """ffmpeg 5 keeps the padding of an MP4 file's last packet."""
+    return relative_error(ours, reference[..., : max(ours.shape[-1], reference.shape[-1] - 1024)])
+
+
+def read_wav(subtype: str, seconds: int, folder: Path) -> Trial:
+    path = write_wav(folder, seconds, subtype)
+    peers: dict[str, Callable[[], Any]] = {"soundfile": lambda: soundfile.read(path, dtype="float32")[0].T}
+    return Trial({"job": "read", "path": str(path)}, peers, 0.0)
+
+
+def read_coded(codec: str, seconds: int, folder: Path) -> Trial:
+    name, options, tolerance = CODECS[codec]
+    path = folder / name
+    ffmpeg(write_wav(folder, seconds), options, path)
+    peers = ffmpeg_peer(path, decoded(path, 0))
+    return Trial({"job": "read", "path": str(path)}, peers, tolerance, error_without_padding)
+
+
+def read_stems(folder: Path) -> Trial:
+    one, path = folder / "one.m4a", folder / "song.stem.mp4"
+    ffmpeg(write_wav(folder, 60), CODECS["aac"][1], one)
+    ffmpeg(one, "-map 0 " * STEMS + "-c copy", path)
+    peers = ffmpeg_peer(path, np.stack([decoded(path, track) for track in range(STEMS)]))
+    return Trial({"job": "read-tracks", "path": str(path)}, peers, 1e-4, error_without_padding)
+
+
+def read_mono(folder: Path) -> Trial:
+    path = write_wav(folder, 60)
+    peers: dict[str, Callable[[], Any]] = {"librosa": lambda: librosa.load(path, sr=16_000)[0][None]}
+    return Trial({"job": "read-mono", "path": str(path), "rate_hz": 16_000}, peers, 2e-3)
+
+
+def resample(to_hz: int, seconds: int, folder: Path) -> Trial:
+    samples = music(seconds)
+    np.save(folder / "samples.npy", samples)
+    interleaved = np.ascontiguousarray(samples.T)
+    peers: dict[str, Callable[[], Any]] = {
+        "soxr": lambda: [soxr.resample(channel, RATE_HZ, to_hz, "HQ") for channel in samples],
+        "soxr, stereo": lambda: soxr.resample(interleaved, RATE_HZ, to_hz, "HQ"),
+    }
+    request = {"job": "resample", "samples": str(folder / "samples.npy"), "from_hz": RATE_HZ, "to_hz": to_hz}
+    return Trial(request, peers, 2e-3)
+
+
+def split(folder: Path) -> Trial:
+    samples = music(60)
+    np.save(folder / "samples.npy", samples)
+    request = {"job": "split", "samples": str(folder / "samples.npy"), "top_db": 30}
+    return Trial(request, {"librosa": lambda: librosa.effects.split(samples, top_db=30)}, 0.0)
+
+
+def jobs() -> Iterator[Job]:
+    for suffix, seconds in [("", 60), ("-3s", 3), ("-10min", 600)]:
+        yield f"wav{suffix}", partial(read_wav, "PCM_16", seconds)
+        for codec in CODECS:
+            yield f"{codec}{suffix}", partial(read_coded, codec, seconds)
+        for to_hz in (16_000, 22_050):
+            yield f"resample-{to_hz}{suffix}", partial(resample, to_hz, seconds)
+    yield "wav-24-bit", partial(read_wav, "PCM_24", 60)
+    yield "wav-float", partial(read_wav, "FLOAT", 60)
+    yield "wav-to-mono-16000", read_mono
+    yield "stems", read_stems
+    yield "split", split
