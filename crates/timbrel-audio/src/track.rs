@@ -1,7 +1,7 @@
 //! One track's timeline: decoded packets, put in their places.
 //!
 //! Samples are counted, as ffmpeg counts them, and a container's times serve only to find the
-//! place again after a loss. Skipping ahead to an offset is a loss made on purpose.
+//! place again after a loss. Seeking to an offset is a loss made on purpose.
 
 use std::ops::Range;
 
@@ -21,6 +21,9 @@ const SILENCE_BLOCK_SAMPLES: i64 = 1 << 14;
 /// values, and this many more for each byte read, which is above the tightest real compression.
 const GAP_ALLOWANCE: u64 = 1 << 22;
 const GAP_ALLOWANCE_PER_BYTE: u64 = 64;
+
+/// More than the fullest Ogg page of eight channels holds.
+const MAX_PACKET_VALUES: usize = 12_000_000;
 
 /// Decoding restarts this long before an offset, which lets every decoder settle.
 const RUN_UP_SECONDS: f64 = 1.0;
@@ -168,18 +171,24 @@ impl Track {
         )
     }
 
-    /// The container's time up to which packets need no decoding, if that is worth a skip.
-    pub fn skippable_ticks(&self) -> Option<u64> {
-        let samples = |seconds: f64| (seconds * f64::from(self.rate_hz())) as i64;
-        let (run_up, min_skip) = match self.decoder.codec() {
-            Codec::Pcm(_) => (0, 0),
-            Codec::Aac(_) | Codec::Opus(_) => {
-                (samples(RUN_UP_SECONDS), samples(MIN_NOISY_SKIP_SECONDS))
+    /// The position before which nothing needs decoding.
+    fn run_up_start(&self) -> i64 {
+        let run_up_seconds = match self.decoder.codec() {
+            Codec::Pcm(_) => 0.0,
+            Codec::Aac(_) | Codec::Opus(_)
+                if self.seconds(self.wanted.start) < MIN_NOISY_SKIP_SECONDS =>
+            {
+                return -FAR;
             }
-            _ => (samples(RUN_UP_SECONDS), 0),
+            _ => RUN_UP_SECONDS,
         };
-        let target = self.wanted.start - run_up;
-        (target - self.position > min_skip).then(|| self.clock.ticks(target + self.origin))
+        self.wanted.start - (run_up_seconds * f64::from(self.rate_hz())) as i64
+    }
+
+    /// The container's time up to which packets need not be read, if that lies ahead.
+    pub fn skippable_ticks(&self) -> Option<u64> {
+        let target = self.run_up_start();
+        (target > self.position).then(|| self.clock.ticks(target + self.origin))
     }
 
     /// Notes that the next packet does not follow the last.
@@ -230,13 +239,24 @@ impl Track {
     /// Decodes all frames of `packet`, and tells whether they were sound.
     fn decode(&mut self, packet: &Packet) -> Result<bool, Fault> {
         self.decoded.clear();
+        let ahead = if self.is_lost {
+            0
+        } else {
+            self.run_up_start() - self.position
+        };
+        let unwanted = ahead.clamp(0, u32::MAX.into()) as usize;
         for frame in packet.frames() {
-            if !self.decoder.decode(frame, &mut self.decoded)? {
+            if !self.decoder.decode(frame, &mut self.decoded, unwanted)?
+                || self.decoded.len() * self.channels() > MAX_PACKET_VALUES
+            {
                 return Ok(false);
             }
         }
         // A bad sample in a float file is the file's content, which `check_kept` refuses.
-        let mut rows = self.decoded.rows(0..self.decoded.len());
+        let len = self.decoded.len();
+        let mut rows = self
+            .decoded
+            .rows(if unwanted < len { 0..len } else { 0..0 });
         Ok(self.decoder.codec().is_lossless() || rows.all(|row| check_samples(row, 0, 1).is_ok()))
     }
 

@@ -56,7 +56,7 @@ FILES |= {
     "long.m4a": (LONG, f"{AAC} -movflags faststart"),
     "long-fragments.mp4": (LONG, f"{AAC} {FRAGMENTS}"),
     "index-last.m4a": (MEDIUM, "-c:a aac -b:a 32k"),
-    "96k.m4a": (SHORT, f"{AAC} -ar 96000"),
+    "96k.m4a": (96, f"{AAC} -ar 96000"),
     "video.mp4": (MEDIUM, f"{VIDEO} -c:v mpeg4 {AAC}"),
     "video-fragments.mp4": (MEDIUM, f"{VIDEO} -c:v mpeg4 {AAC} {FRAGMENTS}+omit_tfhd_offset"),
     "video.mkv": (MEDIUM, f"{VIDEO} -c:v mpeg4 {AAC}"),
@@ -65,7 +65,7 @@ FILES |= {
     "long.opus": (LONG, f"{OPUS} -page_duration 200000"),
     "long.webm": (LONG, f"{OPUS} -cluster_time_limit 1000"),
     "piped.webm": (MEDIUM, f"{OPUS} -frame_duration 60 -f webm"),
-    "opus.mp4": (MEDIUM, f"{OPUS} -strict -2"),
+    "opus.mp4": (4_000, f"{OPUS} -strict -2"),
     "six.opus": (MEDIUM, f"{SIX} {OPUS} -b:a 160k"),
     "tracks.mp4": (MEDIUM, f"-map 0 -map 0 -map 0 {AAC} -filter:a:1 volume=0.5 -filter:a:2 volume=0.25"),
 }

@@ -7,6 +7,7 @@ use symphonia::core::packet::PacketRef;
 
 use super::aac::{self, ReplicationWatch};
 use super::guard::guarded;
+use super::lengths::Lengths;
 use super::opus::{self, OpusDecoder};
 use super::pcm::scaled;
 use super::{Adpcm, Codec, Pcm};
@@ -29,7 +30,10 @@ pub(crate) struct Decoder {
     /// Absent when it must be made anew for the next frame.
     engine: Option<Engine>,
     rate_hz: u32,
-    has_decoded: bool,
+    /// Known once a frame has been decoded.
+    lengths: Option<Lengths>,
+    /// Whether frames have been passed over since the engine last ran.
+    is_behind: bool,
     replication: ReplicationWatch,
 }
 
@@ -57,7 +61,8 @@ impl Decoder {
                 engine: Some(engine).filter(|_| !matches!(codec, Codec::Mpeg { .. })),
                 codec,
                 rate_hz,
-                has_decoded: false,
+                lengths: None,
+                is_behind: false,
                 replication: ReplicationWatch::default(),
             }),
         }
@@ -73,21 +78,66 @@ impl Decoder {
 
     /// Forgets earlier frames, because the next one does not follow them.
     pub fn reset(&mut self) {
+        self.lengths.iter_mut().for_each(Lengths::reset);
+        self.reset_engine();
+    }
+
+    fn reset_engine(&mut self) {
+        self.is_behind = false;
         match &mut self.engine {
             // Until a frame has decoded, a damaged one may have left it a wrong layout.
             Some(Engine::Symphonia(decoder))
-                if self.has_decoded || matches!(self.codec, Codec::Vorbis(_)) =>
+                if self.lengths.is_some() || matches!(self.codec, Codec::Vorbis(_)) =>
             {
                 decoder.reset();
             }
+            // Opus is made to go on after a loss.
+            Some(Engine::Opus(_) | Engine::Pcm(_)) => {}
             _ => self.engine = None,
         }
     }
 
     /// Appends the samples of `frame` to `planes`, and tells whether the frame was sound.
     ///
-    /// Planes with no channels yet take those of the frame.
-    pub fn decode(&mut self, frame: &[u8], planes: &mut Planes) -> Result<bool, Fault> {
+    /// Planes with no channels yet take those of the frame. A frame that ends within their first
+    /// `unwanted` samples may be only counted, and what it appends is then meaningless.
+    pub fn decode(
+        &mut self,
+        frame: &[u8],
+        planes: &mut Planes,
+        unwanted: usize,
+    ) -> Result<bool, Fault> {
+        let start = planes.len();
+        let len = self
+            .lengths
+            .as_mut()
+            .and_then(|lengths| lengths.next(frame));
+        if let Some(len) = len.filter(|len| start + len <= unwanted) {
+            self.is_behind = true;
+            _ = planes.extend(len);
+            return Ok(true);
+        }
+        let was_behind = self.is_behind;
+        if was_behind {
+            self.reset_engine();
+        }
+        if !self.decode_in_full(frame, planes)? {
+            return Ok(false);
+        }
+        if was_behind && planes.len() == start {
+            // After a reset, Vorbis gives nothing for its first frame.
+            _ = planes.extend(len.unwrap_or(0));
+        }
+        if self.lengths.is_none() {
+            let lengths = self
+                .lengths
+                .insert(Lengths::new(&self.codec, planes.len() - start));
+            lengths.next(frame);
+        }
+        Ok(true)
+    }
+
+    fn decode_in_full(&mut self, frame: &[u8], planes: &mut Planes) -> Result<bool, Fault> {
         if let Codec::Aac(_) = self.codec {
             // symphonia answers a frame that ends at once with the samples of the one before.
             if frame.first().is_none_or(|first| first >> 5 == 7) {
@@ -105,7 +155,6 @@ impl Decoder {
             return Ok(false);
         };
         self.engine = Some(engine);
-        self.has_decoded |= matches!(result, Ok(true));
         result
     }
 

@@ -3,6 +3,7 @@
 mod aac;
 mod decoder;
 mod guard;
+mod lengths;
 mod opus;
 mod pcm;
 

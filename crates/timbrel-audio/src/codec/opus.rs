@@ -109,16 +109,15 @@ impl OpusDecoder {
 
     /// Appends the samples of `packet`, or gives `None` if it is damaged.
     pub fn decode(&mut self, mut packet: &[u8], planes: &mut Planes) -> Option<()> {
-        let frame_samples = |toc: u8| samples_per_frame(toc, RATE_HZ as i32) as usize;
-        let samples = frame_samples(*packet.first()?) * nb_frames(packet).ok()? as usize;
-        let mut rows: Vec<_> = planes.extend(samples.min(MAX_PACKET_SAMPLES)).collect();
+        let samples = packet_samples(packet)?;
+        let mut rows: Vec<_> = planes.extend(samples).collect();
         rows.iter_mut().for_each(|row| row.fill(0.0));
 
         let mut first_source = 0;
         for (stream, decoder) in self.streams.iter_mut().enumerate() {
             let is_last = stream + 1 == self.setup.streams;
             let (toc, frames, end) = parse_packet(packet, !is_last).ok()?;
-            if frame_samples(toc) * frames.len() != rows[0].len() {
+            if frame_samples(toc) * frames.len() != samples {
                 return None;
             }
             let channels = self.setup.stream_channels(stream);
@@ -147,4 +146,16 @@ impl OpusDecoder {
         }
         Some(())
     }
+}
+
+fn frame_samples(toc: u8) -> usize {
+    samples_per_frame(toc, RATE_HZ as i32) as usize
+}
+
+/// The length that a packet's first bytes state, if it is a possible one.
+pub(super) fn packet_samples(packet: &[u8]) -> Option<usize> {
+    let samples = frame_samples(*packet.first()?) * nb_frames(packet).ok()? as usize;
+    (1..=MAX_PACKET_SAMPLES)
+        .contains(&samples)
+        .then_some(samples)
 }

@@ -25,6 +25,8 @@ pub(super) struct Index {
     file_len: u64,
     /// Packets do not share bytes, so a table that lists more than the file has is false.
     unlisted_bytes: u64,
+    /// The least that a packet counts for. It keeps all tracks' tables within the file's size.
+    pub min_packet_bytes: u64,
     /// For PCM, the bytes of one sample of all channels: packets may then be joined and divided.
     pub pcm_block_bytes: Option<u64>,
     /// The time of the next packet to be listed.
@@ -40,6 +42,7 @@ impl Index {
             next: 0,
             file_len,
             unlisted_bytes: file_len,
+            min_packet_bytes: 1,
             pcm_block_bytes,
             time: 0,
             is_cut: false,
@@ -70,7 +73,9 @@ impl Index {
     }
 
     fn list(&mut self, offset: u64, size: u64, elapsed: u64) -> Result<(), Fault> {
-        let unlisted = self.unlisted_bytes.checked_sub(size.max(1));
+        let unlisted = self
+            .unlisted_bytes
+            .checked_sub(size.max(self.min_packet_bytes));
         self.unlisted_bytes =
             unlisted.ok_or_else(|| Fault::malformed("its index lists more than the file holds"))?;
         let follows_loss = mem::take(&mut self.is_cut);
@@ -128,6 +133,9 @@ impl Demuxer for Indexed {
 
     fn skip_to(&mut self, _: &mut Source, track: usize, time: u64) -> Result<bool, Fault> {
         let index = &mut self.tracks[track];
+        if index.pcm_block_bytes.is_none() {
+            return Ok(false);
+        }
         let passed = index.entries[index.next..].partition_point(|entry| entry.time <= time);
         index.next += passed.saturating_sub(1);
         Ok(passed > 1)

@@ -131,8 +131,8 @@ pub(crate) trait Demuxer: Send + Sync {
     /// Says that only `track` is wanted. Packets of other tracks may still come.
     fn select(&mut self, _track: usize) {}
 
-    /// Passes over some or all of `track`'s packets before `time`, if the times of later packets
-    /// are exact to the sample. Tells whether it may have passed over any.
+    /// Passes over some or all of `track`'s packets before `time`, if the format's times are
+    /// always exact to the sample. Tells whether it may have passed over any.
     fn skip_to(&mut self, _source: &mut Source, _track: usize, _time: u64) -> Result<bool, Fault> {
         Ok(false)
     }

@@ -261,25 +261,4 @@ impl Demuxer for Ogg {
         let is_cut = self.streams.iter().any(|stream| !stream.has_ended);
         Ok(Next::End { is_cut })
     }
-
-    // A scan, since the times of a chained file start again and would mislead a bisection.
-    fn skip_to(&mut self, source: &mut Source, _: usize, time: u64) -> Result<bool, Fault> {
-        let ([stream], Some(_)) = (&self.streams[..], source.len()) else {
-            return Ok(false);
-        };
-        let start = source.position();
-        // The page before the one wanted is still read, to give an exact time.
-        let mut before = start;
-        while let Some(page) = find_page(source)? {
-            match page.granule.filter(|_| page.serial == stream.serial) {
-                _ if page.is_first || page.is_last => break,
-                Some(granule) if granule as u64 > time => break,
-                Some(_) => before = source.position(),
-                None => {}
-            }
-            source.consume(page.size);
-        }
-        source.seek(before)?;
-        Ok(before > start)
-    }
 }

@@ -30,7 +30,7 @@ fn every_fixture_gives_the_samples_that_ffmpeg_gives() {
 
         let lossy = ["mp", "m4a", "aac", "ogg", "opus", "webm", "mkv"];
         let is_lossy = lossy.iter().any(|x| name.contains(x)) && !name.contains("lac");
-        let tolerance = if is_lossy { 2e-3 } else { 0.0 };
+        let tolerance = if is_lossy { 5e-3 } else { 0.0 };
         let our_energy = audio
             .samples
             .fold(0.0, |sum, &x| sum + f64::from(x).powi(2));

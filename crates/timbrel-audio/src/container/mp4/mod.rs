@@ -75,7 +75,7 @@ pub(super) fn open(source: &mut Source) -> Result<Container, Fault> {
     }
     let tracks = audio_tracks
         .iter()
-        .map(|&track| read_track(track, file_len));
+        .map(|&track| read_track(track, file_len, audio_tracks.len()));
     let (mut tracks, mut indices): (Vec<_>, Vec<_>) = tracks.collect::<Result<_, _>>()?;
 
     if let Some(extensions) = movie.find(b"mvex") {
@@ -109,7 +109,11 @@ pub(super) fn open(source: &mut Source) -> Result<Container, Fault> {
 }
 
 /// A track's description, with its number and its packets.
-fn read_track(track: Content<'_>, file_len: u64) -> Result<(TrackInfo, (u64, Index)), Fault> {
+fn read_track(
+    track: Content<'_>,
+    file_len: u64,
+    track_count: usize,
+) -> Result<(TrackInfo, (u64, Index)), Fault> {
     let id = track.require(b"tkhd")?.field_after_dates()?;
     let media = track.require(b"mdia")?;
     let timescale = media.require(b"mdhd")?.field_after_dates()?;
@@ -124,6 +128,7 @@ fn read_track(track: Content<'_>, file_len: u64) -> Result<(TrackInfo, (u64, Ind
         _ => None,
     };
     let mut index = Index::new(file_len, pcm_block_bytes);
+    index.min_packet_bytes = track_count as u64;
     if !matches!(codec, Codec::Unsupported(_) | Codec::Malformed(_)) {
         packets::list_table(table, &mut index)?;
     }

@@ -203,16 +203,4 @@ impl Demuxer for Mpeg {
         }
         Ok(Next::Packet)
     }
-
-    fn skip_to(&mut self, source: &mut Source, _: usize, time: u64) -> Result<bool, Fault> {
-        let (start, mut packet) = (self.frame, Packet::default());
-        // Padding inside the file, where another was appended, takes no time: stop before it.
-        let last = self
-            .summary
-            .frames
-            .map_or(u64::MAX, |x| x.saturating_sub(64));
-        let wanted = last.min(time / self.format.frame_samples());
-        while self.frame < wanted && matches!(self.read(source, &mut packet)?, Next::Packet) {}
-        Ok(self.frame > start)
-    }
 }
