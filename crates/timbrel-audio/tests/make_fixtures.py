@@ -38,7 +38,7 @@ FILES |= {
     "mp3.wav": (MEDIUM, MP3),
     "six.flac": (SHORT, f"{SIX} -sample_fmt s32"),
     "long.flac": (LONG, "-ac 1 -af volume=0.002 -frame_size 576"),
-    "piped.flac": (MEDIUM, "-f flac -frame_size 576"),
+    "piped.flac": (MEDIUM, "-f flac -frame_size 576 -ch_mode mid_side"),
     "flac.oga": (MEDIUM, "-c:a flac"),
     "flac.mka": (SHORT, "-c:a flac"),
     "flac.mp4": (SHORT, "-c:a flac -strict -2"),
@@ -65,7 +65,7 @@ FILES |= {
     "long.opus": (LONG, f"{OPUS} -page_duration 200000"),
     "long.webm": (LONG, f"{OPUS} -cluster_time_limit 1000"),
     "piped.webm": (MEDIUM, f"{OPUS} -frame_duration 60 -f webm"),
-    "opus.mp4": (4_000, f"{OPUS} -strict -2"),
+    "opus.mp4": (4_000, f"{OPUS} -ar 48000 -strict -2"),
     "six.opus": (MEDIUM, f"{SIX} {OPUS} -b:a 160k"),
     "tracks.mp4": (MEDIUM, f"-map 0 -map 0 -map 0 {AAC} -filter:a:1 volume=0.5 -filter:a:2 volume=0.25"),
 }

@@ -147,6 +147,12 @@ impl Decoder {
                 self.replication.check(frame)?;
             }
         }
+        // Its difference channel takes 33 bits, which symphonia misreads without an error.
+        if let (Codec::Flac(info), [0xff, _, _, 0x80..=0xaf, ..]) = (&self.codec, frame)
+            && big_endian(&info[12..14]) >> 4 & 31 == 31
+        {
+            return Err(Fault::unsupported("32-bit FLAC in joint stereo"));
+        }
         let mut engine = match self.engine.take() {
             Some(engine) => engine,
             None => start(&self.codec, frame)?,

@@ -21,6 +21,8 @@ fn assert_refused(bytes: &[u8], cause: &str) {
 fn what_would_decode_wrongly_is_named() {
     assert_refused(&fixture("six.ogg"), "5.1 Vorbis is not supported");
     assert_refused(&fixture("six.m4a"), "5.1 AAC is not supported");
+    let bits_32 = patched(fixture("piped.flac"), b"fLaC", 21, &[0xf0]);
+    assert_refused(&bits_32, "32-bit FLAC in joint stereo is not supported");
     assert_refused(&fixture("ac3.mka"), "AC-3 is not supported");
     assert_refused(b"RIFF\0\0\0\0AVI LIST", "AVI is not supported");
     assert_refused(
