@@ -1,1 +1,25 @@
 //! Neural networks for audio, their trainer, and a pretrained instrument tagger.
+
+mod architecture;
+mod container;
+mod cpu;
+mod error;
+mod host;
+mod loss;
+mod model;
+mod network;
+mod parameter;
+mod portable;
+mod scaling;
+#[cfg(test)]
+mod tests;
+mod train;
+mod unit;
+
+pub use architecture::{Architecture, Conv, Head, Layer, Scaling};
+pub use candle_core::Device;
+pub use error::{CallerError, Error};
+pub use loss::{Batch, Loss};
+pub use model::{Clip, Model, average_scores};
+pub use network::Network;
+pub use train::{Check, Optimizer, Progress, Schedule, Settings, Trainer};

@@ -1,0 +1,125 @@
+//! Matrices whose columns come in blocks of sixteen.
+
+use fearless_simd::{Level, Simd, SimdBase, dispatch};
+
+use super::{LANES, Lanes, load, splat};
+
+/// Where each block of each row lies. Lanes past the last column are padding.
+#[derive(Clone, Copy)]
+pub(super) struct Grid {
+    pub rows: usize,
+    pub columns: usize,
+    pub row_stride: usize,
+    pub block_stride: usize,
+}
+
+impl Grid {
+    /// One row after another.
+    pub fn by_rows(rows: usize, columns: usize) -> Self {
+        let blocks = columns.div_ceil(LANES);
+        // A stride that is a large power of two would put a whole column in one cache set.
+        let row_stride = blocks + usize::from(blocks.is_multiple_of(8));
+        Self {
+            rows,
+            columns,
+            row_stride,
+            block_stride: 1,
+        }
+    }
+
+    /// One block of columns after another: the layout of weights.
+    pub fn by_blocks(rows: usize, columns: usize) -> Self {
+        Self {
+            rows,
+            columns,
+            row_stride: 1,
+            block_stride: rows,
+        }
+    }
+
+    #[inline(always)]
+    pub fn blocks(self) -> usize {
+        self.columns.div_ceil(LANES)
+    }
+
+    pub fn length(self) -> usize {
+        (self.rows * self.row_stride).max(self.blocks() * self.block_stride)
+    }
+
+    #[inline(always)]
+    pub fn at(self, row: usize, block: usize) -> usize {
+        row * self.row_stride + block * self.block_stride
+    }
+
+    pub fn of(self, data: &[Lanes]) -> Matrix<'_> {
+        Matrix { grid: self, data }
+    }
+
+    /// The values of one row of a grid made `by_rows`.
+    pub fn row(self, data: &[Lanes], row: usize) -> &[f32] {
+        &data[self.at(row, 0)..].as_flattened()[..self.columns]
+    }
+
+    pub fn row_mut(self, data: &mut [Lanes], row: usize) -> &mut [f32] {
+        &mut data[self.at(row, 0)..].as_flattened_mut()[..self.columns]
+    }
+}
+
+/// A grid with its values.
+#[derive(Clone, Copy)]
+pub(super) struct Matrix<'a> {
+    pub grid: Grid,
+    pub data: &'a [Lanes],
+}
+
+impl Matrix<'_> {
+    pub fn rows(self, start: usize, rows: usize) -> Self {
+        Self {
+            grid: Grid { rows, ..self.grid },
+            data: &self.data[self.grid.at(start, 0)..],
+        }
+    }
+
+    pub fn columns(self, start_block: usize, columns: usize) -> Self {
+        let data = &self.data[self.grid.at(0, start_block)..];
+        Self {
+            grid: Grid {
+                columns,
+                ..self.grid
+            },
+            data,
+        }
+    }
+
+    /// Writes the transpose to `target`, with zeros as its padding.
+    pub fn transpose(self, level: Level, grid: Grid, target: &mut [Lanes]) {
+        dispatch!(level, simd => self.transpose_squares(simd, grid, target));
+    }
+
+    #[inline(always)]
+    fn transpose_squares<S: Simd>(self, simd: S, grid: Grid, target: &mut [Lanes]) {
+        for block in 0..self.grid.blocks() {
+            for target_block in 0..grid.blocks() {
+                let mut square = [splat(simd, 0.0); LANES];
+                for (row, line) in (target_block * LANES..).zip(&mut square) {
+                    if row < self.grid.rows {
+                        *line = load(simd, &self.data[self.grid.at(row, block)]);
+                    }
+                }
+                // Four perfect shuffles of sixteen lines transpose them.
+                for _ in 0..4 {
+                    let lines = square;
+                    for line in 0..LANES / 2 {
+                        (square[2 * line], square[2 * line + 1]) =
+                            lines[line].interleave(lines[line + LANES / 2]);
+                    }
+                }
+                for (row, line) in (block * LANES..).zip(square) {
+                    if row < grid.rows {
+                        line.store_array(&mut target[grid.at(row, target_block)]);
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! The custom ops that run the networks on a CPU.
+//!
+//! Activations are channels last, (image, row, frame, channel), and every kernel works on
+//! [`Lanes`]: sixteen neighbouring channels. Weights are stored to match, as (block of sixteen
+//! outputs, input, lane). Work is divided by shape alone, never by the number of threads, so
+//! results do not depend on that number.
+//!
+//! The ops hand candle only the gradient of their input. Those of their parameters go straight to
+//! the buffers that the optimiser reads, which spares candle's zeroing and adding of each one.
+
+mod conv;
+mod dense;
+mod epilogue;
+mod matrix;
+mod patches;
+mod product;
+mod scheme;
+mod summary;
+mod tiling;
+mod winograd;
+mod workspace;
+
+use fearless_simd::{Simd, SimdBase, f32x16};
+
+pub(crate) use conv::ConvOp;
+pub(crate) use dense::DenseOp;
+pub(crate) use summary::SummaryOp;
+pub(crate) use winograd::TransformedWeights;
+pub(crate) use workspace::Workspace;
+
+/// The number of channels that the kernels handle at once.
+pub(crate) const LANES: usize = 16;
+
+/// Sixteen neighbouring channels: one cache line.
+type Lanes = [f32; LANES];
+
+fn lanes(values: &[f32]) -> &[Lanes] {
+    values.as_chunks().0
+}
+
+fn lanes_mut(values: &mut [f32]) -> &mut [Lanes] {
+    values.as_chunks_mut().0
+}
+
+#[inline(always)]
+fn load<S: Simd>(simd: S, lanes: &Lanes) -> f32x16<S> {
+    f32x16::load_array_ref(simd, lanes)
+}
+
+#[inline(always)]
+fn splat<S: Simd>(simd: S, value: f32) -> f32x16<S> {
+    f32x16::splat(simd, value)
+}
+
+#[inline(always)]
+fn add_to<S: Simd>(simd: S, sum: &mut Lanes, term: f32x16<S>) {
+    (load(simd, sum) + term).store_array(sum);
+}

@@ -1,0 +1,85 @@
+//! Scratch buffers that outlive a step, so that no step pays for fresh pages.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use fearless_simd::Level;
+use parking_lot::Mutex;
+
+use super::{LANES, Lanes, lanes, lanes_mut};
+
+/// The instruction set and the spare buffers of one network.
+#[derive(Clone)]
+pub(crate) struct Workspace {
+    pub(crate) level: Level,
+    spare: Arc<Mutex<Vec<Vec<f32>>>>,
+}
+
+impl Workspace {
+    pub(crate) fn new(level: Level) -> Self {
+        Self {
+            level,
+            spare: Arc::default(),
+        }
+    }
+
+    /// `length` cache lines with arbitrary content.
+    pub(super) fn buffer(&self, length: usize) -> Buffer {
+        let needed = (length + 1) * LANES;
+        let mut spare = self.spare.lock();
+        let fitting = (0..spare.len())
+            .filter(|&index| spare[index].len() >= needed)
+            .min_by_key(|&index| spare[index].len());
+        // Dropping a buffer for each new one keeps their number at what is in use at once.
+        let reused = match fitting {
+            Some(index) => Some(spare.swap_remove(index)),
+            None => spare.pop().and(None),
+        };
+        drop(spare);
+        let values = reused.unwrap_or_else(|| vec![0.0; needed]);
+        let start = values.as_ptr().align_offset(size_of::<Lanes>()).min(LANES);
+        Buffer {
+            values,
+            start,
+            length,
+            home: self.clone(),
+        }
+    }
+
+    pub(super) fn zeros(&self, length: usize) -> Buffer {
+        let mut buffer = self.buffer(length);
+        buffer.fill([0.0; LANES]);
+        buffer
+    }
+}
+
+/// Aligned scratch memory that returns to its workspace when dropped.
+pub(super) struct Buffer {
+    values: Vec<f32>,
+    start: usize,
+    length: usize,
+    home: Workspace,
+}
+
+impl Deref for Buffer {
+    type Target = [Lanes];
+
+    fn deref(&self) -> &[Lanes] {
+        &lanes(&self.values[self.start..])[..self.length]
+    }
+}
+
+impl DerefMut for Buffer {
+    fn deref_mut(&mut self) -> &mut [Lanes] {
+        &mut lanes_mut(&mut self.values[self.start..])[..self.length]
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        self.home
+            .spare
+            .lock()
+            .push(std::mem::take(&mut self.values));
+    }
+}

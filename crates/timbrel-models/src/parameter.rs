@@ -1,0 +1,153 @@
+//! One array of a network, with its gradient.
+
+use candle_core::{Device, Result, Tensor, Var};
+use parking_lot::Mutex;
+
+use crate::cpu::LANES;
+
+/// What an optimiser does with an array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// Learned, and subject to weight decay.
+    Weight,
+    /// Learned without decay: a bias or a gain.
+    Offset,
+    /// A running statistic, which the forward pass keeps.
+    Statistic,
+}
+
+/// The name and shape of an array in a file, which are PyTorch's: (output, input, row, frame).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Slot {
+    pub name: String,
+    pub shape: Vec<usize>,
+    pub role: Role,
+}
+
+impl Slot {
+    pub fn count(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn fan_in(&self) -> usize {
+        self.shape[1..].iter().product()
+    }
+
+    /// The shape in memory: (block of outputs, tap and input, lane). Spare lanes stay zero.
+    fn blocked_shape(&self) -> (usize, usize, usize) {
+        (self.shape[0].div_ceil(LANES), self.fan_in(), LANES)
+    }
+
+    pub fn blocked_count(&self) -> usize {
+        self.shape[0].next_multiple_of(LANES) * self.fan_in()
+    }
+
+    /// Visits the index in memory of each value, in the order of the file.
+    fn visit(&self, mut visit: impl FnMut(usize)) {
+        let (fan_in, inputs) = (self.fan_in(), self.shape.get(1).map_or(1, |&inputs| inputs));
+        let taps = fan_in / inputs;
+        for output in 0..self.shape[0] {
+            let start = output / LANES * fan_in * LANES + output % LANES;
+            for input in 0..inputs {
+                (0..taps).for_each(|tap| visit(start + (tap * inputs + input) * LANES));
+            }
+        }
+    }
+
+    /// From the order of a file to that of memory.
+    pub fn block(&self, mut values: impl Iterator<Item = f32>) -> Vec<f32> {
+        let mut blocked = vec![0.0; self.blocked_count()];
+        self.visit(|at| blocked[at] = values.next().unwrap_or_default());
+        blocked
+    }
+
+    pub fn unblock(&self, blocked: &[f32]) -> Vec<f32> {
+        let mut values = Vec::with_capacity(self.count());
+        self.visit(|at| values.push(blocked[at]));
+        values
+    }
+}
+
+/// An array in main memory, whichever device computes with it.
+pub(crate) struct Parameter {
+    pub slot: Slot,
+    pub tensor: Var,
+    pub gradient: Mutex<Gradient>,
+}
+
+impl Parameter {
+    pub fn new(slot: Slot, blocked: Vec<f32>) -> Result<Self> {
+        let gradient = Mutex::new(Gradient {
+            length: blocked.len(),
+            values: Vec::new(),
+            stale: true,
+        });
+        let tensor = Var::from_vec(blocked, slot.blocked_shape(), &Device::Cpu)?;
+        Ok(Self {
+            slot,
+            tensor,
+            gradient,
+        })
+    }
+
+    /// The array on a device in the shape of its slot. Gradients flow back if it is `tracked`.
+    pub fn on(&self, device: &Device, tracked: bool) -> Result<Tensor> {
+        let Slot { shape, .. } = &self.slot;
+        let tensor = if tracked {
+            self.tensor.as_tensor().clone()
+        } else {
+            self.tensor.as_detached_tensor()
+        };
+        let matrix = tensor
+            .to_device(device)?
+            .transpose(1, 2)?
+            .flatten_to(1)?
+            .narrow(0, 0, shape[0])?;
+        match shape[..] {
+            [outputs, inputs, rows, frames] => matrix
+                .reshape((outputs, rows, frames, inputs))?
+                .permute((0, 3, 1, 2))?
+                .contiguous(),
+            _ => matrix.reshape(&shape[..]),
+        }
+    }
+}
+
+/// The sum of the gradients since the last update. It is allocated when first needed, and marked
+/// stale instead of zeroed, which spares large layers a pass over memory.
+pub(crate) struct Gradient {
+    length: usize,
+    values: Vec<f32>,
+    stale: bool,
+}
+
+impl Gradient {
+    /// The buffer, and whether to add to its content instead of overwriting all of it.
+    pub fn target(&mut self) -> (&mut [f32], bool) {
+        if self.values.is_empty() {
+            self.values = vec![0.0; self.length];
+        }
+        (&mut self.values, !std::mem::take(&mut self.stale))
+    }
+
+    /// The buffer, ready to be added to.
+    pub fn sum(&mut self) -> &mut [f32] {
+        let (values, add) = self.target();
+        if !add {
+            values.fill(0.0);
+        }
+        values
+    }
+
+    pub fn add(&mut self, terms: &[f32]) {
+        self.sum()
+            .iter_mut()
+            .zip(terms)
+            .for_each(|(sum, term)| *sum += term);
+    }
+
+    /// The sum so far, if there is one. The next gradient starts a new sum.
+    pub fn take(&mut self) -> Option<&[f32]> {
+        (!std::mem::replace(&mut self.stale, true)).then_some(&self.values)
+    }
+}

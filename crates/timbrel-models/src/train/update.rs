@@ -1,0 +1,84 @@
+//! The optimisers, each as one pass over memory.
+
+use fearless_simd::{Level, dispatch};
+use rayon::prelude::*;
+
+use super::Optimizer;
+use crate::parameter::Role;
+
+const FIRST_DECAY: f32 = 0.9;
+const SECOND_DECAY: f32 = 0.999;
+const EPSILON: f32 = 1e-8;
+/// The moments of an idle weight decay into subnormal numbers, which are slow, so stop before.
+const NEGLIGIBLE: f32 = 1e-30;
+const VALUES_PER_TASK: usize = 1 << 16;
+
+impl Optimizer {
+    pub(super) fn has_moments(self) -> bool {
+        self != Self::GradientDescent
+    }
+
+    /// Takes step number `step`, counted from 1, on one array.
+    pub(super) fn update(
+        self,
+        step: u64,
+        rate: f32,
+        role: Role,
+        weights: &mut [f32],
+        gradient: &[f32],
+        moments: Option<[&mut [f32]; 2]>,
+    ) {
+        let parts = weights
+            .par_chunks_mut(VALUES_PER_TASK)
+            .zip(gradient.par_chunks(VALUES_PER_TASK));
+        let Some([first, second]) = moments else {
+            return parts.for_each(|(weights, gradient)| {
+                weights
+                    .iter_mut()
+                    .zip(gradient)
+                    .for_each(|(weight, gradient)| *weight -= rate * gradient);
+            });
+        };
+        let unbias = |decay: f32| (1.0 - f64::from(decay).powf(step as f64)) as f32;
+        let adam = Adam {
+            kept: match self {
+                Self::AdamW { weight_decay } if role == Role::Weight => 1.0 - rate * weight_decay,
+                _ => 1.0,
+            },
+            first_scale: rate / unbias(FIRST_DECAY),
+            second_scale: unbias(SECOND_DECAY).sqrt().recip(),
+        };
+        let moments = first
+            .par_chunks_mut(VALUES_PER_TASK)
+            .zip(second.par_chunks_mut(VALUES_PER_TASK));
+        parts
+            .zip(moments)
+            .for_each(|((weights, gradient), (first, second))| {
+                dispatch!(Level::new(), _ => adam.update(weights, gradient, first, second));
+            });
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Adam {
+    kept: f32,
+    first_scale: f32,
+    second_scale: f32,
+}
+
+impl Adam {
+    #[inline(always)]
+    fn update(self, weights: &mut [f32], gradient: &[f32], first: &mut [f32], second: &mut [f32]) {
+        let flush = |value: f32| if value.abs() < NEGLIGIBLE { 0.0 } else { value };
+        for ((weight, &gradient), (first, second)) in weights
+            .iter_mut()
+            .zip(gradient)
+            .zip(first.iter_mut().zip(second))
+        {
+            *first = flush(*first + (1.0 - FIRST_DECAY) * (gradient - *first));
+            *second = flush(*second + (1.0 - SECOND_DECAY) * (gradient * gradient - *second));
+            *weight = *weight * self.kept
+                - self.first_scale * *first / (second.sqrt() * self.second_scale + EPSILON);
+        }
+    }
+}
