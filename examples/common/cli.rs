@@ -48,3 +48,8 @@ pub fn progress_bar(length: u64) -> ProgressBar {
         .expect("the template is a constant");
     ProgressBar::new(length).with_style(style)
 }
+
+/// Tells of something that did not stop the work.
+pub fn warn(message: impl std::fmt::Display) {
+    eprintln!("warning: {message}");
+}

@@ -1,0 +1,114 @@
+//! From audio to the batches that a trainer takes.
+
+pub mod mixed;
+
+use anyhow::Result;
+use ndarray::{Array2, Array3, Axis};
+use rayon::prelude::*;
+use timbrel_classify::metrics::{Ranking, mean_of_defined};
+use timbrel_features::{Channels, Feature, Floor, Framing, Mel, Recipe};
+use timbrel_models::{Batch, Clip, Network};
+
+/// The audio that our tagger sees at once: 128 frames, or just over 3 s.
+pub const TAGGER_CLIP: Clip = Clip {
+    rate_hz: 16_000,
+    channels: 1,
+    samples: 127 * 384,
+};
+
+/// Our tagger's features. The network floors them under each clip's own peak.
+pub fn tagger_recipe() -> Recipe {
+    let log_mel = Feature::log_mel(Mel::new(96, 30.0, 8000.0)).with_floor(Floor::None);
+    Recipe::new(TAGGER_CLIP.rate_hz, [log_mel])
+        .with_channels(Channels::Mono)
+        .with_framing(Framing::new(1024, 384))
+}
+
+/// The features of one clip, and whether each class plays in it, where that is known.
+#[derive(Clone, Debug)]
+pub struct Example {
+    /// (channel, row, frame).
+    pub features: Array3<f32>,
+    /// By class.
+    pub labels: Vec<Option<bool>>,
+}
+
+impl Example {
+    fn new(features: Array3<f32>, labels: &[bool], known: &[bool]) -> Self {
+        let labels = labels
+            .iter()
+            .zip(known)
+            .map(|(&label, known)| known.then_some(label));
+        Self {
+            features,
+            labels: labels.collect(),
+        }
+    }
+}
+
+/// An endless series of examples to train on, and others that share no performer with them.
+pub trait Examples: Sync {
+    /// The names of the labels.
+    fn classes(&self) -> &[String];
+    /// The same index always gives the same example.
+    fn training(&self, index: u64) -> Result<Example>;
+    /// Empty if nothing can be spared.
+    fn validation(&self) -> Result<Vec<Example>>;
+}
+
+/// The labels as (example, class).
+pub fn truth(examples: &[Example]) -> Array2<Option<bool>> {
+    let classes = examples.first().map_or(0, |example| example.labels.len());
+    Array2::from_shape_fn((examples.len(), classes), |(row, class)| {
+        examples[row].labels[class]
+    })
+}
+
+/// Stacks examples of one shape.
+pub fn batch(examples: &[Example]) -> Result<Batch> {
+    let features: Vec<_> = examples
+        .iter()
+        .map(|example| example.features.view())
+        .collect();
+    let truth = truth(examples);
+    let targets = truth.mapv(|label| f32::from(label == Some(true)));
+    Ok(Batch::new(ndarray::stack(Axis(0), &features)?, targets)
+        .with_known(truth.mapv(|label| label.is_some())))
+}
+
+/// The training batches from number `first` on.
+pub fn batches(
+    examples: &dyn Examples,
+    size: u64,
+    first: u64,
+) -> impl Iterator<Item = Result<Batch>> + Send {
+    (first..).map(move |number| {
+        let indices = (number * size..(number + 1) * size).into_par_iter();
+        batch(
+            &indices
+                .map(|index| examples.training(index))
+                .collect::<Result<Vec<_>>>()?,
+        )
+    })
+}
+
+/// A network's probabilities as (example, class).
+pub fn scores(network: &Network, examples: &[Example]) -> Result<Array2<f32>> {
+    let mut scores = Array2::zeros((0, network.architecture().outputs));
+    for part in examples.chunks(32) {
+        scores.append(Axis(0), network.predict(batch(part)?.inputs.view())?.view())?;
+    }
+    Ok(scores)
+}
+
+/// The macro average precision, if any class has both present and absent examples.
+pub fn validate(network: &Network, examples: &[Example]) -> Result<Option<f64>> {
+    let (truth, scores) = (truth(examples), scores(network, examples)?);
+    let columns = truth.columns().into_iter().zip(scores.columns());
+    let rankings = columns
+        .map(|(truth, scores)| Ranking::new(truth, scores))
+        .collect::<Result<Vec<_>, _>>()?;
+    Ok(mean_of_defined(
+        rankings.iter().map(Ranking::average_precision),
+    ))
+}
