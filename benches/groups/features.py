@@ -29,6 +29,7 @@ MIN_HZ, MAX_HZ = 30.0, 16_000.0
 C1_HZ = float(librosa.note_to_hz("C1"))
 BARK_EDGES = [0, 50, 100, 150, 200, 300, 400, 510, 630, 770, 920, 1080, 1270, 1480, 1720, 2000, 2320, 2700, 3150]
 BARK_EDGES += [3700, 4400, 5300, 6400, 7700, 9500, 12000, 15500]
+EPSILON = float(np.finfo(np.float64).eps)
 TO_DB = {"power_to_db": {"each_channel": 80.0}}
 
 Call = Callable[[], Any]
@@ -160,8 +161,8 @@ def spectral_flux(y: Any) -> Any:
 
 def spectral_entropy(y: Any) -> Any:
     power = np.abs(librosa.stft(y))[:, :-1] ** 2
-    shares = power[:, :1020].reshape(2, 10, 102, -1).sum(axis=2) / (power.sum(axis=1, keepdims=True) + 2.3e-10)
-    return -(shares * np.log2(shares + 2.2e-16)).sum(axis=1, keepdims=True)
+    shares = power[:, :1020].reshape(2, 10, 102, -1).sum(axis=2) / (power.sum(axis=1, keepdims=True) + EPSILON * 1024**2)
+    return -(shares * np.log2(shares + EPSILON)).sum(axis=1, keepdims=True)
 
 
 def bark_energies(y: Any) -> Any:

@@ -44,6 +44,8 @@ mod recipe;
 mod segment;
 mod signal;
 mod simd;
+#[cfg(test)]
+mod simd_tests;
 mod source;
 mod spectrum;
 mod steps;

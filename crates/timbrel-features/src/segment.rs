@@ -5,9 +5,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
-
-use crate::simd::{MAX_LANES, load, vectorised};
+use crate::simd::vectorised;
 use crate::{Error, Padding, Result};
 
 /// Above any integer sample format, and low enough that no spectrum overflows.
@@ -52,22 +50,22 @@ impl<'a> Segment<'a> {
     }
 
     /// Copies the samples from `position` on, taking this segment's end for the signal's.
-    fn copy_to(&self, position: i64, padding: Padding, copy: &mut [f32]) {
-        copy.fill(0.0);
-        if padding == Padding::Reflect {
-            let period = (2 * (self.end() - 1)).max(1);
-            for (position, sample) in (position..).zip(copy) {
-                let phase = position.rem_euclid(period);
-                if let Some(&[mirrored]) = self.get(phase.min(period - phase), 1) {
-                    *sample = mirrored;
+    pub(crate) fn copy_to(&self, position: i64, padding: Padding, copy: &mut [f32]) {
+        let inside = self.clip(position..position + copy.len() as i64);
+        let before = (inside.start - position).clamp(0, copy.len() as i64) as usize;
+        let after = before + inside.samples.len();
+        copy[before..after].copy_from_slice(inside.samples);
+        for outside in [0..before, after..copy.len()] {
+            copy[outside.clone()].fill(0.0);
+            if padding == Padding::Reflect {
+                let period = (2 * (self.end() - 1)).max(1);
+                for index in outside {
+                    let phase = (position + index as i64).rem_euclid(period);
+                    if let Some(&[mirrored]) = self.get(phase.min(period - phase), 1) {
+                        copy[index] = mirrored;
+                    }
                 }
             }
-            return;
-        }
-        let inside = self.clip(position..position + copy.len() as i64);
-        if !inside.samples.is_empty() {
-            copy[(inside.start - position) as usize..][..inside.samples.len()]
-                .copy_from_slice(inside.samples);
         }
     }
 
@@ -85,17 +83,6 @@ impl<'a> Segment<'a> {
             self.copy_to(position, padding, spare);
             spare
         })
-    }
-
-    /// The vector of samples from `position` on.
-    #[inline(always)]
-    pub(crate) fn load<S: Simd>(&self, simd: S, position: i64, padding: Padding) -> S::f32s {
-        if let Some(samples) = self.get(position, S::f32s::LEN) {
-            return load(simd, samples);
-        }
-        let mut padded = [0.0; MAX_LANES];
-        self.copy_to(position, padding, &mut padded[..S::f32s::LEN]);
-        load(simd, &padded)
     }
 
     /// Refuses the first sample at `positions` that is not a number of usable size.

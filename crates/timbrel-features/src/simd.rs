@@ -89,7 +89,7 @@ pub(crate) fn transpose<S: Simd>(square: &mut [S::f32s; MAX_LANES]) {
     }
 }
 
-/// The natural logarithm of positive, normal numbers, to about one unit in the last place.
+/// The natural logarithm of positive, normal numbers, to 1e-7 or the last place.
 #[inline(always)]
 pub(crate) fn ln<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     // x = m · 2^e with m between √½ and √2, and ln m = 2 artanh((m − 1) / (m + 1)).
@@ -98,8 +98,8 @@ pub(crate) fn ln<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     let mantissa: S::f32s = (bits - (exponent << 23)).bitcast();
     let ratio = (mantissa - 1.0) / (mantissa + 1.0);
     let square = ratio * ratio;
-    let mut series = splat(simd, 2.0 / 9.0);
-    for coefficient in [2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0, 2.0] {
+    let mut series = splat(simd, 2.0 / 7.0);
+    for coefficient in [2.0 / 5.0, 2.0 / 3.0, 2.0] {
         series = series.mul_add(square, coefficient);
     }
     S::f32s::float_from(exponent).mul_add(LN_2, series * ratio)

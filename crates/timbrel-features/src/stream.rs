@@ -124,3 +124,19 @@ impl Stream {
         Ok(frames)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{Extractor, Recipe, Thesis};
+
+    #[test]
+    fn old_samples_are_forgotten() {
+        let thesis = Thesis::new(44_100);
+        let extractor = Extractor::new(&Recipe::new(44_100, [thesis.mel(), thesis.cqt()])).unwrap();
+        let mut stream = extractor.stream().unwrap();
+        for _ in 0..300 {
+            stream.push(&[0.5; 10_000]).unwrap();
+        }
+        assert!(stream.histories[0].samples.capacity() < 200_000);
+    }
+}

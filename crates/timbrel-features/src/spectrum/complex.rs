@@ -38,6 +38,16 @@ impl<S: Simd> Lanes<S> {
     }
 
     #[inline(always)]
+    pub(crate) fn times_plus(self, factor: Complex32, term: Self) -> Self {
+        Self::new(
+            self.re
+                .mul_add(factor.re, (-self.im).mul_add(factor.im, term.re)),
+            self.re
+                .mul_add(factor.im, self.im.mul_add(factor.re, term.im)),
+        )
+    }
+
+    #[inline(always)]
     pub(crate) fn times_minus_i(self) -> Self {
         Self::new(self.im, -self.re)
     }

@@ -74,6 +74,7 @@ impl LaneFft {
     /// The half-length transform of the frames that start at the beginning of `tile`.
     #[inline(always)]
     pub(super) fn tangled<S: Simd>(&self, simd: S, tile: &[f32], points: &mut [Lanes<S>]) {
+        assert!(tile.len() >= S::f32s::LEN);
         let block_points = BLOCK_POINTS.min(self.taps.len());
         for (index, taps) in self.taps.chunks_exact(block_points).enumerate() {
             let end = (index + 1) * block_points;
@@ -143,16 +144,29 @@ fn unit_circle(n: usize) -> Vec<Complex32> {
 
 #[inline(always)]
 fn gather<S: Simd>(simd: S, tile: &[f32], [re, im]: [Tap; 2]) -> Lanes<S> {
+    // Against the last place where a vector fits, each load needs just one comparison.
+    let last = tile.len() - S::f32s::LEN;
     let (re_at, im_at) = (re.offset as usize, im.offset as usize);
+    assert!(re_at <= last && im_at <= last);
     Lanes::new(
-        load(simd, &tile[re_at..re_at + S::f32s::LEN]) * re.weight,
-        load(simd, &tile[im_at..im_at + S::f32s::LEN]) * im.weight,
+        load(simd, &tile[re_at..]) * re.weight,
+        load(simd, &tile[im_at..]) * im.weight,
     )
 }
 
 #[inline(always)]
 fn butterfly<S: Simd>(a: Lanes<S>, b: Lanes<S>, c: Lanes<S>, d: Lanes<S>) -> [Lanes<S>; 4] {
-    let (even_sum, even_difference) = (a + c, a - c);
+    second_half(a + c, a - c, b, d)
+}
+
+/// The rest of a butterfly, once its first and third inputs are combined.
+#[inline(always)]
+fn second_half<S: Simd>(
+    even_sum: Lanes<S>,
+    even_difference: Lanes<S>,
+    b: Lanes<S>,
+    d: Lanes<S>,
+) -> [Lanes<S>; 4] {
     let (odd_sum, odd_difference) = (b + d, (b - d).times_minus_i());
     [
         even_sum + odd_sum,
@@ -204,14 +218,16 @@ fn merge<S: Simd>(quarters: &mut [Lanes<S>], twiddles: &[[Complex32; 3]]) {
     let (a, rest) = quarters.split_at_mut(twiddles.len());
     let (b, rest) = rest.split_at_mut(twiddles.len());
     let (c, d) = rest.split_at_mut(twiddles.len());
-    let d = &mut d[..twiddles.len()];
-    for (k, &[once, twice, thrice]) in twiddles.iter().enumerate() {
-        [a[k], b[k], c[k], d[k]] = butterfly(
-            a[k],
-            b[k].times(once),
-            c[k].times(twice),
-            d[k].times(thrice),
+    let points = a.iter_mut().zip(b).zip(c).zip(d);
+    for ((((a, b), c), d), &[once, twice, thrice]) in points.zip(twiddles) {
+        // Fusing one of the products with its sum and difference evens out the multipliers' and
+        // the adders' work.
+        let even_sum = c.times_plus(twice, *a);
+        let even_difference = Lanes::new(
+            a.re.mul_sub(2.0, even_sum.re),
+            a.im.mul_sub(2.0, even_sum.im),
         );
+        [*a, *b, *c, *d] = second_half(even_sum, even_difference, b.times(once), d.times(thrice));
     }
 }
 

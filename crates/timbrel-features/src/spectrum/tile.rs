@@ -8,7 +8,7 @@ use fearless_simd::prelude::*;
 
 use crate::Framing;
 use crate::segment::Segment;
-use crate::simd::{MAX_LANES, splat, transpose};
+use crate::simd::{MAX_LANES, load, splat, transpose};
 
 /// How many frames a tile holds.
 pub(super) const TILE_FRAMES: usize = 64;
@@ -34,7 +34,7 @@ impl TileShape {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.rows * self.stride
+        self.rows.next_multiple_of(MAX_LANES) * self.stride
     }
 
     /// Where a sample of the tile's first frame lies.
@@ -53,26 +53,34 @@ impl TileShape {
         frames: usize,
         tile: &mut [f32],
     ) {
-        let lanes = S::f32s::LEN;
-        let hop = self.framing.hop_samples;
-        let columns = frames + self.overhang;
+        let (lanes, hop) = (S::f32s::LEN, self.framing.hop_samples);
+        let (rows, columns) = (self.rows.next_multiple_of(lanes), frames + self.overhang);
+        let mut spare = Vec::new();
         for column in (0..columns).step_by(lanes) {
             let start = self.framing.start_of(first_frame + column as i64);
-            for row in (0..self.rows).step_by(lanes) {
-                let corner = start + row as i64;
-                let mut square = [splat(simd, 0.0); MAX_LANES];
-                for (lane, piece) in square[..lanes].iter_mut().enumerate() {
-                    if column + lane < columns {
-                        *piece =
-                            signal.load(simd, corner + (lane * hop) as i64, self.framing.padding);
+            // Near an end, the pieces that count are padded, and packed with no gaps between them.
+            let (pieces, spacing) = match signal.get(start, (lanes - 1) * hop + rows) {
+                Some(pieces) => (pieces, hop),
+                None => {
+                    spare.resize(lanes * rows, 0.0);
+                    let pieces = spare.chunks_exact_mut(rows).take(columns - column);
+                    for (position, piece) in (start..).step_by(hop).zip(pieces) {
+                        signal.copy_to(position, self.framing.padding, piece);
                     }
+                    (&spare[..], rows)
+                }
+            };
+            for row in (0..rows).step_by(lanes) {
+                let mut square = [splat(simd, 0.0); MAX_LANES];
+                let pieces = &pieces[row..][..(lanes - 1) * spacing + lanes];
+                for (lane, vector) in square[..lanes].iter_mut().enumerate() {
+                    *vector = load(simd, &pieces[lane * spacing..]);
                 }
                 transpose::<S>(&mut square);
+                let target =
+                    &mut tile[row * self.stride + column..][..(lanes - 1) * self.stride + lanes];
                 for (lane, vector) in square[..lanes].iter().enumerate() {
-                    if row + lane < self.rows {
-                        vector
-                            .store_slice(&mut tile[(row + lane) * self.stride + column..][..lanes]);
-                    }
+                    vector.store_slice(&mut target[lane * self.stride..][..lanes]);
                 }
             }
         }

@@ -11,7 +11,7 @@ use ndarray::Array3;
 use super::decibels::{Floor, power_db};
 use super::{flat, flat_mut};
 use crate::parallel::{self, TASK_FRAMES, pieces_of_rows};
-use crate::simd::{load_some, splat, store_column, vectorised};
+use crate::simd::{apart, load, splat, store_column, vectorised};
 
 /// Coefficients are summed this many at a time, each in a register. It is even.
 const ABREAST: usize = 10;
@@ -81,6 +81,7 @@ impl Dct {
         Self { rows, weights }
     }
 
+    /// Transforms the frames that start each row of `input`, whose rows are `stride` apart.
     #[inline(always)]
     fn run<S: Simd>(
         &self,
@@ -90,55 +91,83 @@ impl Dct {
         least: Option<f32>,
         outputs: &mut [&mut [f32]],
     ) {
-        let (lanes, pairs, frames) = (S::f32s::LEN, self.rows.div_ceil(2), outputs[0].len());
-        let zero = splat(simd, 0.0);
-        let mut columns = vec![zero; BLOCK_VECTORS * self.rows];
-        let mut folded = vec![[zero; 2]; pairs];
-        for block in (0..frames).step_by(BLOCK_VECTORS * lanes) {
-            let vectors = (frames - block).div_ceil(lanes).min(BLOCK_VECTORS);
-            for row in 0..self.rows {
-                for vector in 0..vectors {
-                    columns[vector * self.rows + row] =
-                        load_some(simd, &input[row * stride + block + vector * lanes..]);
-                }
-            }
-            for (vector, column) in columns
-                .chunks_exact_mut(self.rows)
-                .take(vectors)
+        let (block_frames, frames) = (BLOCK_VECTORS * S::f32s::LEN, outputs[0].len());
+        let mut block = vec![[splat(simd, 0.0); BLOCK_VECTORS]; self.rows];
+        let mut folded = vec![[splat(simd, 0.0); 2]; self.rows.div_ceil(2)];
+        for first in (0..frames).step_by(block_frames) {
+            apart!(
+                simd,
+                read_block(simd, &input[first..], stride, least, &mut block)
+            );
+            for (vector, frame) in (first..frames)
+                .step_by(S::f32s::LEN)
+                .take(BLOCK_VECTORS)
                 .enumerate()
             {
-                if let Some(least) = least {
-                    for value in column.iter_mut() {
-                        *value = power_db(simd, *value, least);
-                    }
-                }
                 // Without its first value, a flat frame gives exact zeros and not rounding noise,
                 // which the logarithm of dB-MFCC would magnify.
-                let level = column[0];
-                for (folded, (&low, &high)) in folded
-                    .iter_mut()
-                    .zip(column.iter().zip(column.iter().rev()))
+                let level = block[0][vector];
+                for (folded, (low, high)) in
+                    folded.iter_mut().zip(block.iter().zip(block.iter().rev()))
                 {
+                    let (low, high) = (low[vector], high[vector]);
                     *folded = [(low - level) + (high - level), low - high];
                 }
-                for (group, weights) in self.weights.chunks_exact(pairs).enumerate() {
-                    let mut sums = [zero; ABREAST];
-                    for (folded, weights) in folded.iter().zip(weights) {
-                        for (index, sum) in sums.iter_mut().enumerate() {
-                            *sum = folded[index % 2].mul_add(weights[index], *sum);
-                        }
-                    }
-                    let mut sums = sums;
+                for (group, weights) in self.weights.chunks_exact(folded.len()).enumerate() {
+                    let mut sums = apart!(simd, weighted_sums(simd, &folded, weights));
                     if group == 0 {
                         sums[0] = level.mul_add((self.rows as f32).sqrt(), sums[0]);
                     }
-                    store_column::<S>(
-                        &sums,
-                        &mut outputs[group * ABREAST..],
-                        block + vector * lanes,
-                    );
+                    store_column::<S>(&sums, &mut outputs[group * ABREAST..], frame);
                 }
             }
         }
     }
+}
+
+/// Lanes past the end of a row get the start of the next, and their results are dropped.
+#[inline(always)]
+fn read_block<S: Simd>(
+    simd: S,
+    input: &[f32],
+    stride: usize,
+    least: Option<f32>,
+    block: &mut [[S::f32s; BLOCK_VECTORS]],
+) {
+    let lanes = S::f32s::LEN;
+    // A loop of loads alone has many cache misses under way at once.
+    for (row, vectors) in block.iter_mut().enumerate() {
+        let mut last;
+        let values = match input[row * stride..].get(..BLOCK_VECTORS * lanes) {
+            Some(values) => values,
+            None => {
+                last = input[row * stride..].to_vec();
+                last.resize(BLOCK_VECTORS * lanes, 0.0);
+                &last[..BLOCK_VECTORS * lanes]
+            }
+        };
+        for (index, vector) in vectors.iter_mut().enumerate() {
+            *vector = load(simd, &values[index * lanes..]);
+        }
+    }
+    if let Some(least) = least {
+        for value in block.as_flattened_mut() {
+            *value = power_db(simd, *value, least);
+        }
+    }
+}
+
+#[inline(always)]
+fn weighted_sums<S: Simd>(
+    simd: S,
+    folded: &[[S::f32s; 2]],
+    weights: &[[f32; ABREAST]],
+) -> [S::f32s; ABREAST] {
+    let mut sums = [splat(simd, 0.0); ABREAST];
+    for (folded, weights) in folded.iter().zip(weights) {
+        for (index, sum) in sums.iter_mut().enumerate() {
+            *sum = folded[index % 2].mul_add(weights[index], *sum);
+        }
+    }
+    sums
 }

@@ -1,5 +1,11 @@
-use ndarray::{Array2, Axis, concatenate};
-use timbrel_features::{Channels, Extractor, Feature, Framing, Mel, Recipe, Source};
+//! Recipes as text, and how they join features and channels.
+
+use ndarray::{Axis, concatenate, stack};
+use timbrel_features::{
+    Channels, Error, Extractor, Feature, Framing, Mel, Recipe, Source, Step, Thesis, Tuning,
+};
+
+use crate::{all_recipes, extract, music};
 
 /// Model files hold this text, so it must never change.
 #[test]
@@ -18,55 +24,112 @@ fn the_text_of_a_recipe_is_fixed() {
 }
 
 #[test]
-fn power_equals_realfft_and_streaming_equals_batch() {
-    let signal: Vec<f32> = (0..30_000_u64)
-        .map(|n| (n * n % 1009) as f32 / 500.0 - 1.0)
-        .collect();
-    for (size, hop) in [
-        (8, 3),
-        (16, 40),
-        (400, 160),
-        (1024, 384),
-        (2048, 512),
-        (4096, 77),
-    ] {
-        let recipe =
-            Recipe::new(16_000, [Source::Power.into()]).with_framing(Framing::new(size, hop));
-        let extractor = Extractor::new(&recipe).unwrap();
-        let ours = extractor.extract(&signal).unwrap();
-        let padded = [vec![0.0; size / 2], signal.clone(), vec![0.0; size / 2]].concat();
-        let fft = realfft::RealFftPlanner::<f32>::new().plan_fft_forward(size);
-        let mut expected = Array2::zeros((size / 2 + 1, ours.dim().2));
-        for (frame, mut column) in padded
-            .windows(size)
-            .step_by(hop)
-            .zip(expected.columns_mut())
-        {
-            let hann = |n: usize| {
-                (std::f32::consts::PI * n as f32 / size as f32)
-                    .sin()
-                    .powi(2)
-            };
-            let mut frame: Vec<f32> = frame.iter().enumerate().map(|(n, x)| x * hann(n)).collect();
-            let mut spectrum = fft.make_output_vec();
-            fft.process(&mut frame, &mut spectrum).unwrap();
-            column
-                .iter_mut()
-                .zip(spectrum)
-                .for_each(|(power, bin)| *power = bin.norm_sqr());
-        }
-        assert!(
-            (&ours - &expected).pow2().sum() < 1e-12 * expected.pow2().sum(),
-            "{size}"
-        );
-
-        let mut stream = extractor.stream().unwrap();
-        let mut blocks: Vec<_> = signal
-            .chunks(777)
-            .map(|block| stream.push(block).unwrap())
-            .collect();
-        blocks.push(stream.finish().unwrap());
-        let views: Vec<_> = blocks.iter().map(|block| block.view()).collect();
-        assert_eq!(concatenate(Axis(2), &views).unwrap(), ours);
+fn every_recipe_survives_its_text() {
+    for recipe in all_recipes(44_100) {
+        assert_eq!(recipe.to_string().parse().as_ref(), Ok(&recipe));
+        let edited = serde_json::to_string_pretty(&recipe)
+            .unwrap()
+            .replace('\n', "\r\n");
+        assert_eq!(format!("\u{feff}{edited}").parse(), Ok(recipe));
     }
+}
+
+#[test]
+fn newer_and_unknown_texts_are_refused() {
+    let newer = r#"{"anything":[],"version":2}"#.parse::<Recipe>();
+    assert_eq!(
+        newer,
+        Err(Error::NewerRecipe {
+            version: 2,
+            supported: 1
+        })
+    );
+    let text = Thesis::new(44_100).vector().to_string();
+    for (good, bad) in [("\"bands\"", "\"bnads\""), ("hann", "kaiser")] {
+        let error = text.replace(good, bad).parse::<Recipe>().unwrap_err();
+        assert!(error.to_string().contains(bad.trim_matches('"')), "{error}");
+    }
+    assert!(matches!(
+        "".parse::<Recipe>(),
+        Err(Error::RecipeText { .. })
+    ));
+}
+
+#[test]
+fn features_are_the_same_together_alone_and_from_a_spectrogram() {
+    let thesis = Thesis::new(22_050);
+    let features = [
+        thesis.mfcc().then(Step::delta(1)),
+        thesis.mel(),
+        Source::Flux.into(),
+        thesis.log_mel(),
+        Feature::chroma(Tuning::Estimated),
+        thesis.mfcc(),
+        thesis.mel(),
+    ];
+    // Long enough for several tasks.
+    let recipe = |features: &[Feature]| {
+        Recipe::new(22_050, features.to_vec()).with_framing(Framing::new(2048, 20))
+    };
+    let alone = features
+        .clone()
+        .map(|feature| extract(&recipe(&[feature]), &music()));
+    let together = extract(&recipe(&features), &music());
+    assert_eq!(
+        together,
+        concatenate(Axis(1), &alone.each_ref().map(|values| values.view())).unwrap()
+    );
+
+    let power = extract(&recipe(&[Source::Power.into()]), &music());
+    let column_major = power.t().as_standard_layout().into_owned().reversed_axes();
+    let extractor = Extractor::new(&recipe(&features)).unwrap();
+    assert_eq!(
+        extractor.extract_from_power(column_major.view()).unwrap(),
+        together
+    );
+
+    let with_cross = extract(&recipe(&[thesis.mel(), thesis.stereo_position()]), &music());
+    assert_eq!(with_cross.slice_axis(Axis(1), (..256).into()), alone[1]);
+}
+
+#[test]
+fn channels_are_kept_mixed_or_doubled() {
+    let music = music();
+    let recipe = |channels| Recipe::new(22_050, [Source::Centroid.into()]).with_channels(channels);
+    let (left, right) = (music.row(0), music.row(1));
+    let three = stack(Axis(0), &[left, right, left]).unwrap();
+    let each = extract(&recipe(Channels::Each), &three);
+    assert_eq!(
+        each.select(Axis(0), &[1]),
+        extract(&recipe(Channels::Each), right)
+    );
+    assert_eq!(
+        each.select(Axis(0), &[0, 2]),
+        extract(&recipe(Channels::Stereo), left)
+    );
+    let mean = (&left + &right) / 2.0;
+    assert_eq!(
+        extract(&recipe(Channels::Mono), &music),
+        extract(&recipe(Channels::Each), &mean)
+    );
+    let error = Extractor::new(&recipe(Channels::Stereo))
+        .unwrap()
+        .extract(&three)
+        .unwrap_err();
+    assert!(error.to_string().contains("3 channels"), "{error}");
+}
+
+#[test]
+fn a_minute_gives_the_vector_of_the_thesis() {
+    let minute: Vec<f32> = music()
+        .row(0)
+        .iter()
+        .copied()
+        .cycle()
+        .take(60 * 44_100)
+        .collect();
+    let vector = extract(&Thesis::paper(44_100).vector(), &minute);
+    assert_eq!(vector.dim(), (2, 137, 5168));
+    assert!(vector[[0, 136, 5163]] > 0.0);
+    assert!((5164..5168).all(|frame| vector[[0, 136, frame]] == 0.0));
 }
