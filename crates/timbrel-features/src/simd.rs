@@ -112,3 +112,26 @@ pub(crate) fn store_column<S: Simd>(column: &[S::f32s], rows: &mut [&mut [f32]],
         store_some::<S>(vector, &mut row[frame..]);
     }
 }
+
+/// The sum of the products of two slices of one length.
+#[inline(always)]
+pub(crate) fn dot<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
+    let lanes = S::f32s::LEN;
+    // Several sums, so that an addition need not wait for the one before.
+    let mut sums = [splat(simd, 0.0); 4];
+    let (a, b) = (
+        a.chunks_exact(sums.len() * lanes),
+        b.chunks_exact(sums.len() * lanes),
+    );
+    let rest = a.remainder().chunks(lanes).zip(b.remainder().chunks(lanes));
+    for (a, b) in a.zip(b) {
+        for (index, sum) in sums.iter_mut().enumerate() {
+            *sum = load(simd, &a[index * lanes..]).mul_add(load(simd, &b[index * lanes..]), *sum);
+        }
+    }
+    let mut sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    for (a, b) in rest {
+        sum = load_some(simd, a).mul_add(load_some(simd, b), sum);
+    }
+    sum.reduce_sum()
+}

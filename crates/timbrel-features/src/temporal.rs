@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 
 use crate::Framing;
 use crate::segment::Segment;
-use crate::simd::{load, load_some, splat, vectorised};
+use crate::simd::{dot, load, vectorised};
 use crate::spectrum::{ENTROPY_BLOCKS, EPSILON};
 
 /// librosa counts a sample within this of zero as positive.
@@ -63,21 +63,7 @@ impl Temporal {
 
 #[inline(always)]
 fn energy<S: Simd>(simd: S, samples: &[f32]) -> f32 {
-    // Several sums, so that an addition need not wait for the one before.
-    let mut sums = [splat(simd, 0.0); 4];
-    let mut blocks = samples.chunks_exact(sums.len() * S::f32s::LEN);
-    for block in &mut blocks {
-        for (index, sum) in sums.iter_mut().enumerate() {
-            let vector = load(simd, &block[index * S::f32s::LEN..]);
-            *sum = vector.mul_add(vector, *sum);
-        }
-    }
-    let mut sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    for rest in blocks.remainder().chunks(S::f32s::LEN) {
-        let vector = load_some(simd, rest);
-        sum = vector.mul_add(vector, sum);
-    }
-    sum.reduce_sum()
+    dot(simd, samples, samples)
 }
 
 #[inline(always)]

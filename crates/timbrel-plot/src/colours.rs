@@ -47,7 +47,7 @@ impl ColourScale {
         bar.configure_mesh()
             .disable_mesh()
             .label_style(font(LABEL_PIXELS))
-            .y_label_formatter(&|value| tick_label(*value))
+            .y_label_formatter(&|value| format!(" {}", tick_label(*value)))
             .y_desc(unit)
             .draw()?;
         Ok(())

@@ -11,6 +11,7 @@ mod error;
 mod picture;
 mod row_axis;
 mod spectrogram;
+mod surface;
 
 pub use chart::Chart;
 pub use confusion::ConfusionMatrix;

@@ -9,6 +9,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use crate::canvas::{self, Area, LABEL_PIXELS, TITLE_PIXELS, font, tick_label};
 use crate::colours::{BAR_PIXELS, ColourScale};
+use crate::surface::Surface;
 use crate::{Error, Picture, Result, RowAxis};
 
 const WIDTH_PIXELS: u32 = 1400;
@@ -18,8 +19,7 @@ const ABOVE_PANEL_PIXELS: u32 = 24;
 const TIME_AXIS_PIXELS: u32 = 48;
 const ROW_AXIS_PIXELS: u32 = 84;
 
-type Chart<'a, 'b> =
-    ChartContext<'a, BitMapBackend<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
+type Chart<'a, 'b> = ChartContext<'a, Surface<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
 
 /// A picture of (channels, rows, frames) with real axes and a colour bar.
 ///
@@ -130,7 +130,7 @@ impl<'a> Spectrogram<'a> {
             panel.draw_text(
                 &name,
                 &font(LABEL_PIXELS).into(),
-                (ROW_AXIS_PIXELS as i32 + 8, 8),
+                (ROW_AXIS_PIXELS as i32 + 8, 6),
             )?;
         }
         let (panel, side) = panel.split_horizontally(WIDTH_PIXELS - BAR_PIXELS);
@@ -180,7 +180,7 @@ impl<'a> Spectrogram<'a> {
         for (row, label) in self.rows.ticks(self.values.dim().1)? {
             let (x, y) = chart.backend_coord(&(chart.x_range().start, row));
             picture.draw(&PathElement::new([(x - 6, y), (x - 1, y)], BLACK))?;
-            picture.draw_text(&label, &style, (x - 10, y + 2))?;
+            picture.draw_text(&label, &style, (x - 10, y))?;
         }
         Ok(())
     }

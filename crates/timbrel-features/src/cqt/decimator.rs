@@ -3,15 +3,20 @@
 //! A general resampler keeps nearly everything under the new Nyquist frequency. The lower octaves
 //! look at far less, so a half-band filter of some twenty taps does for them, and every second tap
 //! of such a filter is zero.
+//!
+//! The filter does show at the ends. librosa's rings on beyond them, and cutting that off at each
+//! octave leaves a click of about 1% of a short clip. To give its numbers, we keep our own filter's
+//! output beyond the ends, and subtract what librosa's would have put there.
 
 use std::f64::consts::PI;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use fearless_simd::prelude::*;
 
 use crate::Padding;
 use crate::segment::Segment;
-use crate::simd::{MAX_LANES, load, store_some};
+use crate::simd::{MAX_LANES, dot, load, store_some};
 
 /// Kaiser's parameters for 90 dB of attenuation: the shape, and the length times the transition.
 const KAISER_BETA: f64 = 8.96;
@@ -19,6 +24,15 @@ const KAISER_LENGTH: f64 = 5.72;
 /// No more is kept than by soxr, which librosa uses.
 const MAX_PASSBAND: f64 = 0.228;
 const BLOCK_SAMPLES: usize = 1024;
+/// The cutoff and the reach of a Kaiser filter that is within 3e-5 of soxr's high-quality one.
+const SOXR_CUTOFF: f64 = 0.239_218;
+pub(super) const SOXR_REACH: i64 = 160;
+
+static SOXR_TAPS: LazyLock<Vec<f32>> = LazyLock::new(|| {
+    (-SOXR_REACH..SOXR_REACH)
+        .map(|distance| low_pass(SOXR_CUTOFF, SOXR_REACH, distance))
+        .collect()
+});
 
 #[derive(Clone, Debug)]
 pub(super) struct Decimator {
@@ -31,14 +45,12 @@ impl Decimator {
     pub(super) fn new(passband: f64) -> Self {
         let transition = 0.5 - 2.0 * passband.min(MAX_PASSBAND);
         let pairs = (KAISER_LENGTH / transition / 4.0).ceil() as usize + 1;
-        let tap = |pair: usize| {
-            let distance = (2 * pair + 1) as f64;
-            let taper =
-                bessel_i0(KAISER_BETA * (1.0 - (distance / (2 * pairs) as f64).powi(2)).sqrt());
-            (PI * distance / 2.0).sin() / (PI * distance) * taper / bessel_i0(KAISER_BETA)
-        };
+        let reach = 2 * pairs as i64;
         Self {
-            taps: (0..pairs).map(|pair| tap(pair) as f32).collect(),
+            taps: (1..reach)
+                .step_by(2)
+                .map(|distance| low_pass(0.25, reach, distance))
+                .collect(),
         }
     }
 
@@ -88,6 +100,39 @@ impl Decimator {
             }
         }
     }
+}
+
+/// Subtracts soxr's ringing from the samples of `output` that lie outside `0..length`.
+#[inline(always)]
+pub(super) fn cut_ringing<S: Simd>(
+    simd: S,
+    input: Segment<'_>,
+    length: i64,
+    output_start: i64,
+    output: &mut [f32],
+) {
+    let (taps, mut spare) = (&SOXR_TAPS[..], Vec::new());
+    let output_end = output_start + output.len() as i64;
+    for position in (output_start..output_end.min(0)).chain(length.max(output_start)..output_end) {
+        let samples = input.padded(
+            2 * position - SOXR_REACH,
+            taps.len(),
+            Padding::Zeros,
+            &mut spare,
+        );
+        output[(position - output_start) as usize] -= dot(simd, samples, taps);
+    }
+}
+
+/// One tap of a sinc under a Kaiser window.
+fn low_pass(cutoff: f64, reach: i64, distance: i64) -> f32 {
+    let (share, angle) = (distance as f64 / reach as f64, PI * distance as f64);
+    let sinc = if distance == 0 {
+        2.0 * cutoff
+    } else {
+        (2.0 * cutoff * angle).sin() / angle
+    };
+    (sinc * bessel_i0(KAISER_BETA * (1.0 - share * share).sqrt()) / bessel_i0(KAISER_BETA)) as f32
 }
 
 fn bessel_i0(x: f64) -> f64 {

@@ -11,14 +11,14 @@ use std::sync::Arc;
 use fearless_simd::prelude::*;
 use rustfft::FftPlanner;
 
-use super::decimator::Decimator;
+use super::decimator::{Decimator, SOXR_REACH, cut_ringing};
 use super::kernels::Kernel;
 use super::{Cqt, Part};
 use crate::framing::MAX_FFT_SAMPLES;
 use crate::segment::Segment;
 use crate::simd::{apart, store_some, vectorised};
 use crate::spectrum::{Lanes, Spectra, Transform};
-use crate::{Error, Framing, Result, Window};
+use crate::{Error, Framing, Padding, Result, Window};
 
 /// Mirroring reads up to this many samples beyond a frame.
 const MIRROR_SAMPLES: i64 = 2;
@@ -143,17 +143,18 @@ impl CqtPlan {
     /// As in librosa, halving rounds a length up, which can add a frame to those of the STFT.
     pub(crate) fn frames_of(&self, samples: u64) -> u64 {
         let top = &self.octaves[0].place;
-        top.framing.frames_of(samples.div_ceil(1 << top.halvings))
+        top.framing
+            .frames_of(halved(samples as i64, top.halvings) as u64)
     }
 
     /// How far from its own position a frame reads samples, on either side.
     pub(crate) fn reach_samples(&self) -> usize {
-        let needed = &self.needed_positions(0..1)[0];
+        let needed = &self.needed_positions(0..1, i64::MAX)[0];
         needed.end.max(-needed.start) as usize
     }
 
-    /// For each number of halvings, the samples that `frames` depend on.
-    fn needed_positions(&self, frames: Range<i64>) -> Vec<Range<i64>> {
+    /// For each number of halvings, the samples that `frames` of a signal of `length` depend on.
+    fn needed_positions(&self, frames: Range<i64>, length: i64) -> Vec<Range<i64>> {
         let join = |a: &Range<i64>, b: Range<i64>| a.start.min(b.start)..a.end.max(b.end);
         let nothing = Range {
             start: i64::MAX,
@@ -167,7 +168,14 @@ impl CqtPlan {
         }
         for (halvings, decimator) in self.decimators.iter().enumerate().rev() {
             let below = &needed[halvings + 1];
-            let for_below = 2 * below.start - decimator.reach()..2 * below.end + decimator.reach();
+            let mut for_below =
+                2 * below.start - decimator.reach()..2 * below.end + decimator.reach();
+            if below.start < 0 {
+                for_below.end = for_below.end.max(SOXR_REACH);
+            }
+            if below.end > halved(length, halvings + 1) {
+                for_below.start = for_below.start.min(halved(length, halvings) - SOXR_REACH);
+            }
             needed[halvings] = join(&needed[halvings], for_below);
         }
         needed
@@ -194,13 +202,17 @@ impl CqtPlan {
         rows: &mut [&mut [f32]],
     ) {
         let (mut current, mut next) = (Vec::new(), Vec::new());
-        let (mut start, mut length) = (0, signal.end());
-        let needed = self.needed_positions(frames.clone());
+        let (mut start, top) = (0, &self.octaves[0].place);
+        let needed = self.needed_positions(frames.clone(), signal.end());
         for halvings in 0..needed.len() {
             let samples = if halvings == 0 {
                 signal
             } else {
                 Segment::new(&current, start)
+            };
+            let framed = match top.framing.padding {
+                Padding::Reflect => samples.clip(0..halved(signal.end(), halvings)),
+                _ => samples,
             };
             for octave in self
                 .octaves
@@ -208,18 +220,27 @@ impl CqtPlan {
                 .filter(|octave| octave.place.halvings == halvings)
             {
                 let rows = &mut rows[octave.place.bins.clone()];
-                apart!(simd, octave.run(simd, samples, frames.clone(), part, rows));
+                apart!(simd, octave.run(simd, framed, frames.clone(), part, rows));
             }
             if let Some(decimator) = self.decimators.get(halvings) {
-                length = (length + 1) / 2;
-                let wanted = &needed[halvings + 1];
-                start = wanted.start.clamp(0, length);
-                let positions = start..wanted.end.clamp(start, length);
+                let (wanted, length) = (&needed[halvings + 1], halved(signal.end(), halvings + 1));
+                let ringing = -SOXR_REACH / 2..length + SOXR_REACH / 2;
+                start = wanted.start.clamp(ringing.start, ringing.end);
+                let positions = start..wanted.end.clamp(start, ringing.end);
                 apart!(simd, decimator.run(simd, samples, positions, &mut next));
+                // librosa reaches the top octave's rate in one step.
+                if halvings + 1 >= top.halvings {
+                    apart!(simd, cut_ringing(simd, samples, length, start, &mut next));
+                }
                 std::mem::swap(&mut current, &mut next);
             }
         }
     }
+}
+
+/// A length after some halvings, each of which rounds up.
+fn halved(length: i64, halvings: usize) -> i64 {
+    (length as u64).div_ceil(1 << halvings) as i64
 }
 
 impl Octave {

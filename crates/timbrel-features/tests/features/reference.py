@@ -87,6 +87,7 @@ def pitch(y: Any) -> Iterator[tuple[str, Any]]:
     yield "chroma", call.chroma_stft(y=y, sr=RATE)
     yield "chroma_cqt", call.chroma_cqt(y=y, sr=RATE)
     yield "chroma_from_a", call.chroma_cqt(y=y, sr=RATE, fmin=55, n_octaves=5, bins_per_octave=24, tuning=0.2)
+    yield "cqt_excerpt", np.abs(librosa.cqt(y[:, 5000:7001], sr=RATE))
     yield "cqt_imaginary", librosa.cqt(y, sr=RATE).imag
     yield "cqt_odd_hop", np.abs(librosa.cqt(y, sr=RATE, hop_length=220, fmin=110, n_bins=50))
     yield "cqt_reflected", np.abs(librosa.cqt(y, sr=RATE, pad_mode="reflect"))
@@ -131,6 +132,8 @@ def papers(y: Any) -> Iterator[tuple[str, Any]]:
         "bark_means": np.array(bark),
     }
 
+    # Without its mean, digital silence is a constant, whose spread in single precision is rounding noise.
+    mono = mono[:-3000]
     frames = dict(sr=RATE, n_fft=RATE // 20, hop_length=RATE // 40, window="boxcar", center=False)
     theirs = ShortTermFeatures.feature_extraction(mono * 32768, RATE, RATE // 20, RATE // 40, deltas=False)[0][:8]
     scaled = librosa.util.normalize(mono - mono.mean())

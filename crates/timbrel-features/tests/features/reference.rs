@@ -196,6 +196,17 @@ fn pitch() {
     check("cens_max_norm", thesis.with_max_norm().cens(), 1e-2);
 }
 
+/// Here the way that librosa's resampler treats the ends is a large share of the result.
+#[test]
+fn the_cqt_of_a_short_excerpt() {
+    let recipe = Recipe::new(RATE_HZ, [Thesis::new(RATE_HZ).cqt()]);
+    compare(
+        "cqt_excerpt",
+        &extract(&recipe, music().slice_axis(Axis(1), (5000..7001).into())),
+        5e-4,
+    );
+}
+
 #[test]
 fn stereo_position() {
     let recipe = Recipe::new(RATE_HZ, [Thesis::new(RATE_HZ).stereo_position()]);
@@ -243,7 +254,11 @@ fn the_summaries_of_the_irmas_paper() {
     compare("bark_means", &summarise(&[Summary::BarkEnergies]), 1e-5);
 
     // The columns differ widely in size, so each is judged alone.
-    let ours = summarise(&[Summary::ShortTermStatistics, Summary::MfccCovariance]);
+    let recipe = Recipe::irmas(
+        RATE_HZ,
+        &[Summary::ShortTermStatistics, Summary::MfccCovariance],
+    );
+    let ours = extract(&recipe, music().slice_axis(Axis(1), (..-3000).into()));
     assert_eq!(ours.dim(), (1, 68 + 91, 1));
     for (column, (ours, theirs)) in ours.iter().zip(&EXPECTED["short_term"].values).enumerate() {
         assert!(
