@@ -1,5 +1,9 @@
 //! What the examples share: the code that joins several crates, and the habits of a command.
 
+pub mod classes;
 pub mod cli;
 pub mod training;
+pub mod feature_table;
+pub mod output;
+pub mod pipeline;
 pub mod walk;

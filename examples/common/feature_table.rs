@@ -1,0 +1,150 @@
+//! Tables of features: a row for each clip, numbers in the columns, and perhaps a label.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use ndarray::{Array2, Axis};
+use timbrel_datasets::table::Table;
+
+/// Which columns of a table are not features.
+#[derive(Clone, Debug, Default)]
+pub struct Roles {
+    /// Whether the last column is the label, failing one named `label`, even if it holds numbers.
+    pub needs_label: bool,
+    /// The column that says which rows belong together. A table may lack it.
+    pub group: Option<String>,
+    /// Columns to pass over. A table may lack them.
+    pub ignored: Vec<String>,
+}
+
+/// The contents of a CSV file of features.
+#[derive(Clone, Debug)]
+pub struct FeatureTable {
+    /// The file.
+    pub path: PathBuf,
+    /// The features' names, if the table has a header.
+    pub names: Option<Vec<String>>,
+    /// The features, of shape (rows, columns).
+    pub values: Array2<f64>,
+    /// Each row's label cell, or nothing if there is no such column.
+    pub labels: Vec<String>,
+    /// Each row's group, or nothing if there is no such column.
+    pub groups: Vec<String>,
+}
+
+impl FeatureTable {
+    /// Reads a file as [`Table`] does. A first column of row numbers without a name is left out:
+    /// pandas and R write one, and in a table sorted by class it would give the label away.
+    pub fn read(path: &Path, roles: &Roles) -> Result<Self> {
+        let table = Table::read(path, &["label"])?;
+        ensure!(table.rows().len() > 0, "{}: there are no rows below the header", path.display());
+        let last = table.width() - 1;
+        let label = if table.column(&["label"]).is_some() {
+            Some(table.require(&["label"])?)
+        } else {
+            (roles.needs_label || table.rows().all(|row| row.number(last).is_err())).then_some(last)
+        };
+        let group = roles.group.as_deref().and_then(|name| table.column(&[name]));
+        let index = table.header().is_some_and(|names| ["", "Unnamed: 0"].contains(&&*names[0])).then_some(0);
+        let ignored = roles.ignored.iter().map(|name| table.column(&[name]));
+        let others: Vec<usize> = ignored.chain([label, group, index]).flatten().collect();
+        let columns: Vec<usize> = (0..=last).filter(|column| !others.contains(column)).collect();
+        ensure!(!columns.is_empty(), "{}: there is no column of features", path.display());
+
+        let mut values = Vec::with_capacity(table.rows().len() * columns.len());
+        let (mut labels, mut groups) = (Vec::new(), Vec::new());
+        for row in table.rows() {
+            for &column in &columns {
+                values.push(row.number(column)?);
+            }
+            for (column, cells, what) in [(label, &mut labels, "label"), (group, &mut groups, "group")] {
+                match column.map(|column| row.text(column)) {
+                    Some("") => bail!(row.error(format!("the {what} is missing, or the row is too short"))),
+                    cell => cells.extend(cell.map(str::to_owned)),
+                }
+            }
+        }
+        Ok(Self {
+            path: path.to_owned(),
+            names: table.header().map(|names| columns.iter().map(|&column| names[column].clone()).collect()),
+            values: Array2::from_shape_vec((table.rows().len(), columns.len()), values)?,
+            labels,
+            groups,
+        })
+    }
+
+    /// Puts the columns in the order of the training table's, and refuses any that differ.
+    pub fn aligned_with(mut self, train: &Self) -> Result<Self> {
+        let (ours, theirs) = (self.path.display(), train.path.display());
+        if let (Some(names), Some(wanted)) = (&self.names, &train.names) {
+            // Columns of one name pair up in their order.
+            let mut unused: HashMap<String, Vec<usize>> = HashMap::new();
+            for (column, name) in names.iter().enumerate().rev() {
+                unused.entry(name.to_lowercase()).or_default().push(column);
+            }
+            let order: Vec<_> = wanted.iter().map(|name| unused.get_mut(&name.to_lowercase())?.pop()).collect();
+            let missing = order.iter().position(Option::is_none).map(|column| &wanted[column]);
+            match (missing, unused.into_values().flatten().min().map(|column| &names[column])) {
+                (Some(missing), Some(extra)) => bail!("{ours} has the column {extra:?}, but {theirs} has {missing:?}"),
+                (Some(missing), None) => bail!("{ours} lacks the column {missing:?}, which {theirs} has"),
+                (None, Some(extra)) => bail!("{ours} has the column {extra:?}, which {theirs} lacks"),
+                (None, None) => {}
+            }
+            let order: Vec<usize> = order.into_iter().collect::<Option<_>>().context("a column is missing")?;
+            if !order.is_sorted() {
+                self.values = self.values.select(Axis(1), &order);
+            }
+        }
+        let (found, expected) = (self.values.ncols(), train.values.ncols());
+        ensure!(found == expected, "{ours} has {found} columns of features, but {theirs} has {expected}");
+        Ok(Self { names: train.names.clone(), ..self })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::array;
+
+    use super::*;
+
+    fn table(text: &str, needs_label: bool) -> Result<FeatureTable> {
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, text)?;
+        let roles = Roles { needs_label, group: Some("artist".into()), ignored: vec!["file".into()] };
+        FeatureTable::read(file.path(), &roles)
+    }
+
+    #[test]
+    fn only_features_become_values() {
+        for (text, needs_label) in [
+            ("a,b,label\n1.5,2,7\n", false),
+            ("Title\n\nLabel;A;B\n7;1,5;2\n", true),
+            (",file,a,artist,b,class\n0,x.wav,1.5,me,2,7\n", true),
+            ("1.5,2,7\n", true),
+        ] {
+            let table = table(text, needs_label).unwrap();
+            assert_eq!((table.values, table.labels), (array![[1.5, 2.0]], vec!["7".to_owned()]), "{text}");
+        }
+        assert_eq!(table("1,2,7\n", false).unwrap().values.ncols(), 3);
+        assert_eq!(table("1,2,cat\n", false).unwrap().labels, ["cat"]);
+    }
+
+    #[test]
+    fn columns_are_matched_by_name() {
+        let train = table("a,b,label\n0,0,x\n", true).unwrap();
+        let align = |text| table(text, true)?.aligned_with(&train);
+        assert_eq!(align("B,a,label\n2,1,x\n").unwrap().values, array![[1.0, 2.0]]);
+        for (text, cause) in [
+            ("a,label\n1,x\n", "lacks the column \"b\""),
+            ("a,c,label\n1,2,x\n", "has the column \"c\""),
+            ("a,b,a,label\n1,2,3,x\n", "has the column \"a\""),
+            ("1,2,3,x\n", "has 3 columns"),
+            ("a,b,label\n1,2,x\n1,2\n", "line 3"),
+            ("a,b,label\n1,nan,x\n", "line 2: column \"b\""),
+        ] {
+            let message = align(text).unwrap_err().to_string();
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+}
