@@ -33,6 +33,9 @@ pub enum Error {
         /// What is wrong, and the cure.
         problem: String,
     },
+    /// A data set is not all that was asked for, though no one file is at fault.
+    #[error("{0}")]
+    Incomplete(String),
     /// A setting is outside its range.
     #[error("{name} is {value}, but must be {expected}")]
     Setting {

@@ -1,10 +1,16 @@
 //! Lists files in a stable order, without the litter that archives and file managers leave.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
+use atomic_write_file::AtomicWriteFile;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::Error;
+
+/// The file that marks a folder as a written data set.
+pub(crate) const SETTINGS_FILE: &str = "timbrel-dataset.json";
+pub(crate) const MANIFEST_FILE: &str = "manifest.csv";
 
 pub(crate) const AUDIO_EXTENSIONS: &[&str] = &[
     "wav", "wave", "flac", "mp3", "ogg", "oga", "opus", "m4a", "mp4", "aac", "aif", "aiff", "aifc",
@@ -19,10 +25,7 @@ pub(crate) fn list(root: &Path, warnings: &mut Vec<Error>) -> Result<Vec<PathBuf
         .follow_links(true)
         .sort_by_file_name();
     let mut files = Vec::new();
-    for entry in walk
-        .into_iter()
-        .filter_entry(|entry| !is_litter(&name(entry.path())))
-    {
+    for entry in walk.into_iter().filter_entry(is_wanted) {
         match entry {
             Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
             Ok(_) => {}
@@ -33,6 +36,12 @@ pub(crate) fn list(root: &Path, warnings: &mut Vec<Error>) -> Result<Vec<PathBuf
         }
     }
     Ok(files)
+}
+
+/// A data set that was written below its own corpus is no part of that corpus.
+fn is_wanted(entry: &DirEntry) -> bool {
+    let is_output = entry.file_type().is_dir() && entry.path().join(SETTINGS_FILE).exists();
+    !is_output && !is_litter(&name(entry.path()))
 }
 
 fn is_litter(name: &str) -> bool {
@@ -59,4 +68,25 @@ pub(crate) fn parts_below(root: &Path, path: &Path) -> Vec<String> {
         .iter()
         .map(|part| part.to_string_lossy().into_owned())
         .collect()
+}
+
+/// The name of `path` without `suffix`, if it ends so in any letter case.
+pub(crate) fn name_before(path: &Path, suffix: &str) -> Option<String> {
+    let name = name(path);
+    let (before, end) = name.split_at_checked(name.len().checked_sub(suffix.len())?)?;
+    end.eq_ignore_ascii_case(suffix).then(|| before.to_owned())
+}
+
+/// A text file without its byte-order mark.
+pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
+    let text = std::fs::read_to_string(path).map_err(Error::io(path))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Writes a file whole or not at all.
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    let mut file = AtomicWriteFile::open(path).map_err(Error::io(path))?;
+    file.write_all(bytes)
+        .and_then(|()| file.commit())
+        .map_err(Error::io(path))
 }

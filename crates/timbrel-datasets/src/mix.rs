@@ -73,6 +73,22 @@ pub fn add_at_level(sum: &mut [f32], source: &[f32], level_db: f32) -> f32 {
 /// Scales `samples` to a loudness of `level_db`, and returns the gain. Silence stays silent.
 pub fn set_level(samples: &mut [f32], level_db: f32) -> f32 {
     let gain = gain_to_level(rms(samples), level_db);
-    samples.iter_mut().for_each(|sample| *sample *= gain);
+    scale(samples, gain);
     gain
+}
+
+/// Multiplies `samples` by `gain`.
+pub(crate) fn scale(samples: &mut [f32], gain: f32) {
+    samples.iter_mut().for_each(|sample| *sample *= gain);
+}
+
+/// The largest magnitude among finite `samples`.
+pub(crate) fn peak(samples: &[f32]) -> f32 {
+    // Magnitudes are ordered as their bits are, and the compiler uses SIMD for integers.
+    f32::from_bits(
+        samples
+            .iter()
+            .map(|sample| sample.abs().to_bits() as i32)
+            .fold(0, i32::max) as u32,
+    )
 }

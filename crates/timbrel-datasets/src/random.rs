@@ -6,6 +6,16 @@ use rand::{RngExt, SeedableRng};
 
 pub(crate) type Random = rand_chacha::ChaCha8Rng;
 
+// A data set's draws each have a range of streams to themselves; an index is added to these.
+pub(crate) const SPLIT: u64 = 1 << 56;
+pub(crate) const PLAN: u64 = 2 << 56;
+pub(crate) const POOL: u64 = 3 << 56;
+pub(crate) const PARTNERS: u64 = 4 << 56;
+pub(crate) const OFFSET: u64 = 5 << 56;
+pub(crate) const MIXING: u64 = 6 << 56;
+pub(crate) const CLIP_NOISE: u64 = 7 << 56;
+pub(crate) const COPY_NOISE: u64 = 8 << 56;
+
 /// The generator of item `index` under `seed`.
 pub(crate) fn stream(seed: u64, index: u64) -> Random {
     let mut random = Random::seed_from_u64(seed);

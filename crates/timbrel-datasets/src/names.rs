@@ -1,0 +1,112 @@
+//! Names of artists, songs and classes: comparing them, and writing them into cells and messages.
+
+/// How many names a message lists before it only counts.
+const MOST_LISTED: usize = 5;
+
+/// What is left of a name without letter case, spaces and punctuation.
+///
+/// MUSDB18's `Music Delta - 80s Rock` and MedleyDB's `MusicDelta_80sRock` have the same key, as do
+/// all 46 songs that the two share.
+pub(crate) fn key(name: &str) -> String {
+    let key: String = name
+        .chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect();
+    if key.is_empty() { name.to_owned() } else { key }
+}
+
+/// The members of a credit such as `A feat. B`, `A & B` or `A (remixer)`.
+pub(crate) fn members(credit: &str) -> Vec<String> {
+    let credit = credit.to_lowercase();
+    let main = credit.split(['(', '[']).next().unwrap_or_default();
+    let members = main
+        .replace(" feat.", "&")
+        .replace(" feat ", "&")
+        .replace(" ft.", "&");
+    members
+        .split('&')
+        .map(str::trim)
+        .filter(|name| !name.is_empty())
+        .map(String::from)
+        .collect()
+}
+
+/// A few of `names`, for a message.
+pub(crate) fn some_of(names: &[impl AsRef<str>]) -> String {
+    let listed: Vec<&str> = names.iter().take(MOST_LISTED).map(AsRef::as_ref).collect();
+    match names.len() - listed.len() {
+        0 => listed.join(", "),
+        more => format!("{} and {more} more", listed.join(", ")),
+    }
+}
+
+/// Joins names by `;` so that a spreadsheet takes none for a formula, number or date.
+///
+/// Each name is guarded, since some spreadsheets cut cells at the semicolon.
+pub(crate) fn to_cell(names: &[impl AsRef<str>]) -> String {
+    let guard = |name: &str| {
+        let formula =
+            name.starts_with(['=', '+', '-', '@', '\'']) || name.starts_with(char::is_whitespace);
+        let number = name.contains(|c: char| c.is_ascii_digit())
+            && name
+                .chars()
+                .all(|c| c.is_ascii_digit() || " .,:/-+%$()eE".contains(c));
+        let truth = ["true", "false"]
+            .iter()
+            .any(|word| name.eq_ignore_ascii_case(word));
+        let apostrophe = if formula || number || truth { "'" } else { "" };
+        format!(
+            "{apostrophe}{}",
+            name.replace('%', "%25").replace(';', "%3B")
+        )
+    };
+    names
+        .iter()
+        .map(|name| guard(name.as_ref()))
+        .collect::<Vec<_>>()
+        .join(";")
+}
+
+/// The reverse of [`to_cell`].
+pub(crate) fn from_cell(cell: &str) -> Vec<String> {
+    let plain = |name: &str| {
+        name.strip_prefix('\'')
+            .unwrap_or(name)
+            .replace("%3B", ";")
+            .replace("%25", "%")
+    };
+    cell.split(';')
+        .filter(|name| !name.is_empty())
+        .map(plain)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_spreadsheet_would_evaluate_is_guarded() {
+        assert_eq!(
+            to_cell(&["=1+1", "007", "3-4", "a;@b", "Leaf", "10cc"]),
+            "'=1+1;'007;'3-4;a%3B@b;Leaf;10cc"
+        );
+    }
+
+    #[test]
+    fn guests_and_remixers_do_not_hide_an_artist() {
+        assert_eq!(members("Triviul feat. The Fiend"), ["triviul", "the fiend"]);
+        assert_eq!(
+            members("The Easton Ellises (Baumi)"),
+            ["the easton ellises"]
+        );
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn names_survive_a_cell(names in proptest::collection::vec("[a=';%235B @-]{1,6}", 0..4)) {
+            proptest::prop_assert_eq!(from_cell(&to_cell(&names)), names);
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Tables of labels, and folders per class.
+
+use std::path::Path;
+
+use tempfile::tempdir;
+use timbrel_datasets::{Clips, Error, Shares, Split};
+
+use crate::trees::{assert_warned, write};
+
+fn read(folder: &Path, text: &str) -> Result<Clips, Error> {
+    write(folder.join("labels.csv"), text);
+    Ok(Clips::read(folder.join("labels.csv"))?.0)
+}
+
+#[test]
+fn a_table_from_a_spreadsheet_reads_like_the_clean_one() {
+    let folder = tempdir().unwrap();
+    let clean = read(folder.path(), "file,labels,group\nx/a.wav,bass;drums,Ann\nb.wav,piano,Bo\n").unwrap();
+    assert_eq!(clean.classes, ["bass", "drums", "piano"]);
+    assert_eq!(clean.clips[0].labels, [true, true, false]);
+    assert_eq!(clean.clips[0].path, folder.path().join("x/a.wav"));
+    assert_eq!(clean.clips[1].artists, ["Bo"]);
+    for saved in [
+        "\u{feff}My labels, 2nd try;;\r\n;;\r\nFILE;Labels;GROUP\r\nx\\a.wav;\"Bass; DRUMS\";Ann\r\n;;\r\n./b.wav;Piano;Bo\r\n",
+        "Artist\tPiano\tDrums\tBass\tPath\tnotes\nAnn\t0\tTRUE\t1.0\tx/a.wav\tloud\n\nBo\tyes\t0\t0\tb.wav\t\n",
+    ] {
+        assert_eq!(read(folder.path(), saved).unwrap(), clean, "{saved}");
+    }
+}
+
+#[test]
+fn a_bad_table_is_refused_with_its_line_and_value() {
+    let folder = tempdir().unwrap();
+    for (text, words) in [
+        ("file,piano\na.wav,1\nb.wav,0\nc.wav,maybe\n", ["line 4", "maybe"]),
+        ("file,label\na.wav,piano\n\na.wav,drums\n", ["line 4", "line 2"]),
+        ("file,label,split\na.wav,piano,later\n", ["line 2", "later"]),
+        ("file,label\n,piano\n", ["line 2", "no file"]),
+        ("file,group\na.wav,Ann\n", ["line 2", "labels"]),
+        ("name,label\na.wav,piano\n", ["file or path", "name"]),
+        ("file,labels,manifest_version\na.wav,piano,2\n", ["version 2", "update"]),
+    ] {
+        assert_warned(&[read(folder.path(), text).unwrap_err()], &[&words[..], &["labels.csv"]].concat());
+    }
+}
+
+#[test]
+fn subfolders_or_a_group_column_tie_clips_together() {
+    let folder = tempdir().unwrap();
+    let mut table = "path,group\n".to_owned();
+    for (class, player, take) in (0..60).map(|n| (["flute", "oboe"][n % 2], n / 6, n)) {
+        write(folder.path().join(format!("{class}/player {player}/{take}.WAV")), "");
+        table += &format!("{class}/player {player}/{take}.WAV,band {}\n", player % 3);
+    }
+    write(folder.path().join("stray.wav"), "");
+    for groups in [10, 3] {
+        let (mut clips, warnings) = Clips::read(folder.path()).unwrap();
+        assert_warned(&warnings, &["stray.wav"]);
+        assert_eq!(clips.classes, ["flute", "oboe"]);
+        assert!(clips.split_by_artist(Shares::new(6.0, 2.0, 2.0).unwrap(), 1).is_empty());
+        let sides: std::collections::BTreeSet<_> = clips.clips.iter().map(|clip| (&clip.artists[0], clip.split.unwrap())).collect();
+        assert_eq!(sides.len(), groups);
+        assert!(Split::ALL.iter().all(|split| sides.iter().any(|side| side.1 == *split)));
+        write(folder.path().join("manifest.csv"), &table);
+    }
+}
