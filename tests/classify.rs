@@ -85,7 +85,14 @@ fn failures_name_the_file_and_the_place() {
 #[ignore = "needs TIMBREL_DATA"]
 fn irmas_scores_are_those_of_scikit_learn() {
     for (options, expected, tolerance) in [
-EXPECTED
+        ("--paper", 0.4991, 0.003),
+        ("--c 1000 --gamma 0.001", 0.5480, 0.003),
+        ("--c 0.05 --gamma 1", 0.3647, 0.003),
+        ("--kernel linear --balanced", 0.4778, 0.003),
+        ("--one-versus-rest", 0.5585, 0.003),
+        ("--model knn --paper", 0.5362, 0.003),
+        ("--model knn --k 4 --metric chebyshev", 0.3776, 0.003),
+        ("--model trees", 0.5138, 0.025),
     ] {
         let mut command = example("classify");
         command.arg("--train").arg(real_data("irmas/features-train.csv"));
