@@ -2,6 +2,8 @@
 
 pub mod classes;
 pub mod cli;
+pub mod feature_name;
+pub mod library;
 pub mod training;
 pub mod feature_table;
 pub mod output;

@@ -1,22 +1,23 @@
 //! Writes the features of audio files as `.npy` arrays or as pictures.
 
+mod choice;
 mod feed;
-mod names;
 mod output;
 mod targets;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use clap::Parser;
-use common::cli::{Threads, progress_bar};
-use rayon::prelude::*;
+use common::cli::{Threads, warn};
+use common::library::{Shard, for_each_file};
 use timbrel_audio::ReadOptions;
-use timbrel_features::Extractor;
+use timbrel_features::{Extractor, Recipe};
 
+use choice::Choice;
 use feed::Feed;
-use names::Choice;
 use output::Format;
 
 /// Writes the features of audio files as .npy arrays of (channels, rows, frames), or as pictures
@@ -44,6 +45,8 @@ struct Arguments {
     #[command(flatten)]
     choice: Choice,
     #[command(flatten)]
+    shard: Shard,
+    #[command(flatten)]
     threads: Threads,
 }
 
@@ -52,39 +55,36 @@ fn main() -> ExitCode {
     arguments.threads.run(|| run(&arguments))
 }
 
-fn run(arguments: &Arguments) -> anyhow::Result<()> {
-    for option in arguments.choice.idle_options() {
-        eprintln!("warning: {option} has no effect on this feature");
-    }
-    if !arguments.input.is_dir() {
-        let format = Format::of(&arguments.out, arguments.format)?;
-        return convert(
-            arguments,
-            &arguments.input,
-            &arguments.out,
-            format,
-            &|warning| eprintln!("{warning}"),
-        );
-    }
+/// What there is to say of a file whose features are written.
+struct Report {
+    warnings: Vec<String>,
+    recipe: Option<Recipe>,
+}
 
-    let format = arguments.format.unwrap_or(Format::Npy);
-    let targets = targets::for_folder(&arguments.input, &arguments.out, format)?;
-    let (total, bar) = (targets.len(), progress_bar(targets.len() as u64));
-    let report = |message: String| bar.suspend(|| eprintln!("{message}"));
-    let failures = targets
-        .into_par_iter()
-        .map(|target| {
-            target.and_then(|(input, out)| convert(arguments, &input, &out, format, &report))
-        })
-        .inspect(|_| bar.inc(1))
-        .filter_map(Result::err)
-        .map(|error| report(format!("error: {error:#}")))
-        .count();
-    bar.finish_and_clear();
-    if failures > 0 {
-        bail!("{failures} of {total} files failed");
+fn run(arguments: &Arguments) -> anyhow::Result<()> {
+    let Arguments { input, out, .. } = arguments;
+    for option in arguments.choice.idle_options() {
+        warn(format_args!("{option} has no effect on this feature"));
     }
-    Ok(())
+    let print = |report: Report| {
+        report.warnings.iter().for_each(warn);
+        match report.recipe {
+            Some(recipe) if arguments.print_recipe => Ok(writeln!(std::io::stdout(), "{recipe}")?),
+            _ => Ok(()),
+        }
+    };
+    if input.is_dir() {
+        let format = arguments.format.unwrap_or(Format::Npy);
+        let targets = arguments
+            .shard
+            .select(targets::for_folder(input, out, format)?);
+        let job = |(input, out): (PathBuf, PathBuf)| convert(arguments, &input, &out, format);
+        for_each_file(targets, job, print)
+    } else {
+        let format = Format::of(out, arguments.format)?;
+        let mut inputs = arguments.shard.select(vec![input]).into_iter();
+        inputs.try_for_each(|input| print(convert(arguments, input, out, format)?))
+    }
 }
 
 fn convert(
@@ -92,8 +92,7 @@ fn convert(
     input: &Path,
     out: &Path,
     format: Format,
-    report: &dyn Fn(String),
-) -> anyhow::Result<()> {
+) -> anyhow::Result<Report> {
     let choice = &arguments.choice;
     let reader = ReadOptions::new().track(arguments.stream).open(input)?;
     let mut feed = Feed::new(reader, input, choice.mono, arguments.rate)?;
@@ -104,10 +103,6 @@ fn convert(
         .transpose()
         .with_context(|| input.display().to_string())?;
     let blocks = feed.extract(extractor.as_ref())?;
-    for damage in feed.damage() {
-        report(format!("warning: {}: {damage}", input.display()));
-    }
-
     match format {
         Format::Npy => output::write_npy(out, &blocks, recipe.is_none())?,
         Format::Png if choice.is_image() => output::write_grey(out, blocks)?,
@@ -116,15 +111,13 @@ fn convert(
             output::write_plot(
                 out,
                 blocks,
-                &format!("{name}: {}", choice.name()),
+                &format!("{name}: {}", choice.feature),
                 recipe.as_ref(),
                 feed.rate_hz(),
             )?;
         }
     }
-    if let Some(recipe) = recipe.filter(|_| arguments.print_recipe) {
-        use std::io::Write;
-        writeln!(std::io::stdout(), "{recipe}")?;
-    }
-    Ok(())
+    let describe = |damage| format!("{}: {damage}", input.display());
+    let warnings = feed.damage().iter().map(describe).collect();
+    Ok(Report { warnings, recipe })
 }

@@ -8,10 +8,12 @@ mod chart;
 mod colours;
 mod confusion;
 mod error;
+mod panel;
 mod picture;
 mod row_axis;
 mod spectrogram;
 mod surface;
+mod timeline;
 
 pub use chart::Chart;
 pub use confusion::ConfusionMatrix;
@@ -19,3 +21,4 @@ pub use error::{Error, Result};
 pub use picture::Picture;
 pub use row_axis::RowAxis;
 pub use spectrogram::Spectrogram;
+pub use timeline::{Segment, Timeline};

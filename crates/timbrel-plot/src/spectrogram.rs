@@ -3,23 +3,18 @@
 use std::ops::Range;
 
 use ndarray::{ArrayView2, ArrayView3, Axis};
-use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
-use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use crate::canvas::{self, Area, LABEL_PIXELS, TITLE_PIXELS, font, tick_label};
+use crate::canvas::{self, Area, LABEL_PIXELS, font, tick_label};
 use crate::colours::{BAR_PIXELS, ColourScale};
-use crate::surface::Surface;
+use crate::panel::{
+    HEADER_PIXELS, Panel, ROW_AXIS_PIXELS, TIME_AXIS_PIXELS, WIDTH_PIXELS, below_title,
+    cells_under, draw_cells, mark_rows, value_range,
+};
 use crate::{Error, Picture, Result, RowAxis};
 
-const WIDTH_PIXELS: u32 = 1400;
-const HEADER_PIXELS: u32 = 36;
 const PANEL_PIXELS: u32 = 380;
 const ABOVE_PANEL_PIXELS: u32 = 24;
-const TIME_AXIS_PIXELS: u32 = 48;
-const ROW_AXIS_PIXELS: u32 = 84;
-
-type Chart<'a, 'b> = ChartContext<'a, Surface<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
 
 /// A picture of (channels, rows, frames) with real axes and a colour bar.
 ///
@@ -97,10 +92,7 @@ impl<'a> Spectrogram<'a> {
         let panels_pixels = PANEL_PIXELS.saturating_mul(channels.try_into().unwrap_or(u32::MAX));
         let size = (WIDTH_PIXELS, panels_pixels.saturating_add(HEADER_PIXELS));
         canvas::draw(size, |picture| {
-            let (header, body) = picture.split_vertically(HEADER_PIXELS);
-            header
-                .margin(8, 0, 0, 0)
-                .titled(&self.title, font(TITLE_PIXELS))?;
+            let body = below_title(picture, &self.title)?;
             for (channel, panel) in body.split_evenly((channels, 1)).iter().enumerate() {
                 self.draw_channel(picture, panel, channel, &shared_range)?;
             }
@@ -140,7 +132,7 @@ impl<'a> Spectrogram<'a> {
         }
         let chart = self.axes(&panel, -0.5..rows as f64 - 0.5, self.rows.name())?;
         draw_cells(&chart, values, &scale)?;
-        self.mark_rows(&chart, picture)?;
+        mark_rows(&chart, picture, self.rows.ticks(rows)?)?;
         scale.draw_bar(
             &side.margin(ABOVE_PANEL_PIXELS, TIME_AXIS_PIXELS, 0, 0),
             unit,
@@ -152,7 +144,7 @@ impl<'a> Spectrogram<'a> {
         panel: &'b Area<'c>,
         vertical: Range<f64>,
         name: &str,
-    ) -> Result<Chart<'b, 'c>> {
+    ) -> Result<Panel<'b, 'c>> {
         let (_, rows, frames) = self.values.dim();
         let seconds = -0.5 * self.frame_seconds..(frames as f64 - 0.5) * self.frame_seconds;
         let mut chart = ChartBuilder::on(panel)
@@ -174,63 +166,11 @@ impl<'a> Spectrogram<'a> {
             .draw()?;
         Ok(chart)
     }
-
-    fn mark_rows(&self, chart: &Chart<'_, '_>, picture: &Area<'_>) -> Result<()> {
-        let style = TextStyle::from(font(LABEL_PIXELS)).pos(Pos::new(HPos::Right, VPos::Center));
-        for (row, label) in self.rows.ticks(self.values.dim().1)? {
-            let (x, y) = chart.backend_coord(&(chart.x_range().start, row));
-            picture.draw(&PathElement::new([(x - 6, y), (x - 1, y)], BLACK))?;
-            picture.draw_text(&label, &style, (x - 10, y))?;
-        }
-        Ok(())
-    }
-}
-
-fn value_range(values: ArrayView3<'_, f32>) -> Result<Range<f64>> {
-    if values.is_empty() {
-        let found = format!("an array of shape {:?}", values.dim());
-        return Err(Error::data(found, "give at least one value"));
-    }
-    if !values.fold(true, |all, value| all & value.is_finite()) {
-        return Err(Error::data("NaN or infinite values", "replace them first"));
-    }
-    let low = f64::from(values.fold(f32::MAX, |low, &value| low.min(value)));
-    let high = f64::from(values.fold(f32::MIN, |high, &value| high.max(value)));
-    Ok(low..if high > low {
-        high
-    } else {
-        low + low.abs().max(1.0)
-    })
-}
-
-/// The cells under one of `pixels` pixels: always at least one.
-fn cells_under(pixel: u32, pixels: u32, cells: usize) -> Range<usize> {
-    let edge = |pixel: u32| (u64::from(pixel) * cells as u64 / u64::from(pixels)) as usize;
-    edge(pixel)..edge(pixel + 1).max(edge(pixel) + 1)
-}
-
-fn draw_cells(
-    chart: &Chart<'_, '_>,
-    values: ArrayView2<'_, f32>,
-    scale: &ColourScale,
-) -> Result<()> {
-    let area = chart.plotting_area().strip_coord_spec();
-    let (width, height) = area.dim_in_pixel();
-    for y in 0..height {
-        let rows = cells_under(height - 1 - y, height, values.nrows());
-        let strip = values.slice_axis(Axis(0), rows.into());
-        for x in 0..width {
-            let cells = strip.slice_axis(Axis(1), cells_under(x, width, values.ncols()).into());
-            let mean = cells.fold(0.0, |sum, &value| sum + f64::from(value)) / cells.len() as f64;
-            area.draw_pixel((x as i32, y as i32), &scale.colour(mean))?;
-        }
-    }
-    Ok(())
 }
 
 /// A stroke in each column of pixels, from the least to the greatest value under it.
 fn draw_curve(
-    chart: &Chart<'_, '_>,
+    chart: &Panel<'_, '_>,
     values: ArrayView2<'_, f32>,
     scale: &ColourScale,
 ) -> Result<()> {

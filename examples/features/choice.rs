@@ -1,79 +1,18 @@
-//! The features that the command line names, as recipes.
+//! The options that choose a feature and change its recipe.
 
-use clap::ValueEnum;
+use common::feature_name::FeatureName;
 use timbrel_features::{
-    Channels, Cqt, Feature, Floor, MelScale, Part, Recipe, Source, Step, Summary, Thesis, Tuning,
+    Channels, Cqt, Feature, Floor, MelScale, Part, Recipe, Source, Step, Thesis, Tuning,
 };
 
 use crate::output::Format;
-
-const LIBROSA_ROLL_OFF: f32 = 0.85;
-const LPC_ORDER: usize = 16;
-
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-enum Name {
-    /// The samples, as (channels, samples)
-    Waveform,
-    /// The magnitude of the STFT
-    Stft,
-    /// The power in 256 mel bands
-    Mel,
-    /// The same in decibels
-    LogMel,
-    /// 40 coefficients from 256 mel bands
-    Mfcc,
-    /// MFCCs in decibels, with the negative ones floored
-    DbMfcc,
-    /// MFCCs in decibels, with their signs
-    SignedDbMfcc,
-    /// The magnitude of 84 semitones from C1
-    Cqt,
-    /// 12 pitch classes from the STFT
-    Chroma,
-    /// 12 pitch classes from the CQT
-    ChromaCqt,
-    /// 12 quantised and smoothed pitch classes
-    Cens,
-    /// The zero-crossing rate, not centred
-    Zcr,
-    /// The root mean square
-    Rms,
-    /// The spectral centroid
-    Centroid,
-    /// The spectral spread, or bandwidth
-    Spread,
-    /// The frequency under 85% of the spectrum
-    RollOff,
-    /// The spectral flux
-    Flux,
-    /// The spectral entropy
-    Entropy,
-    /// The power in 26 Bark bands
-    Bark,
-    /// The linear predictor of the whole file
-    Lpc,
-    /// Level difference and coherence in 256 mel bands
-    StereoPosition,
-    /// The thesis's 137 rows: MFCC, CQT, CENS and ZCR
-    Vector,
-    /// The thesis's log-mel, dB-MFCC and CQT at 80 rows, as grey channels
-    FusedImage,
-    /// The IRMAS paper's 39 means of MFCCs and their differences
-    MfccMeans,
-    /// The IRMAS paper's 91 covariances of MFCCs
-    MfccCovariance,
-    /// The IRMAS paper's 68 short-term statistics
-    ShortTerm,
-    /// The IRMAS paper's 26 Bark energies
-    BarkMeans,
-}
 
 /// The feature and its settings.
 #[derive(Debug, clap::Args)]
 pub struct Choice {
     /// What to compute
     #[arg(long, value_name = "NAME", ignore_case = true)]
-    feature: Name,
+    pub feature: FeatureName,
     /// Take the mean of the channels first
     #[arg(long)]
     pub mono: bool,
@@ -119,17 +58,10 @@ pub struct Choice {
 }
 
 impl Choice {
-    pub fn name(&self) -> String {
-        self.feature
-            .to_possible_value()
-            .expect("no name is hidden")
-            .get_name()
-            .to_owned()
-    }
-
     /// Whether the result is grey levels.
     pub fn is_image(&self) -> bool {
-        self.feature == Name::FusedImage || self.grey && self.feature != Name::Waveform
+        self.feature == FeatureName::FusedImage
+            || self.grey && self.feature != FeatureName::Waveform
     }
 
     /// The options that were given, and that this feature does not have.
@@ -152,12 +84,12 @@ impl Choice {
             (
                 "--bands",
                 self.bands.is_some(),
-                has_mel || self.feature == Name::Cqt,
+                has_mel || self.feature == FeatureName::Cqt,
             ),
             (
                 "--coefficients",
                 self.coefficients.is_some(),
-                has_dct || self.feature == Name::Lpc,
+                has_dct || self.feature == FeatureName::Lpc,
             ),
             ("--min-hz", self.min_hz.is_some(), has_mel),
             ("--max-hz", self.max_hz.is_some(), has_mel),
@@ -181,7 +113,11 @@ impl Choice {
         } else {
             Thesis::new(rate_hz)
         };
-        let mut recipe = self.defaults(thesis, rate_hz)?;
+        let thesis = match (self.feature, self.bands) {
+            (FeatureName::Cqt | FeatureName::FusedImage, Some(rows)) => thesis.with_rows(rows),
+            _ => thesis,
+        };
+        let mut recipe = self.feature.recipe_from(thesis, rate_hz)?;
         let floor = if self.paper {
             Floor::AllChannels(80.0)
         } else {
@@ -200,10 +136,10 @@ impl Choice {
                 feature.steps.extend(decibels_for_the_eye(&feature.source));
             }
         }
-        if self.grey && self.feature != Name::FusedImage {
+        if self.grey && self.feature != FeatureName::FusedImage {
             recipe.features = thesis.image(recipe.features).features;
         }
-        if self.mono && self.feature != Name::StereoPosition {
+        if self.mono && self.feature != FeatureName::StereoPosition {
             recipe.channels = Channels::Mono;
         }
         let own_framings = recipe
@@ -218,60 +154,11 @@ impl Choice {
         Some(recipe)
     }
 
-    fn defaults(&self, thesis: Thesis, rate_hz: u32) -> Option<Recipe> {
-        let irmas = |summaries: &[Summary]| Some(Recipe::irmas(rate_hz, summaries));
-        let feature = match self.feature {
-            Name::Waveform => return None,
-            Name::Stft => Source::Magnitude.into(),
-            Name::Mel => thesis.mel(),
-            Name::LogMel => thesis.log_mel(),
-            Name::Mfcc => thesis.mfcc(),
-            Name::DbMfcc => thesis.db_mfcc(),
-            Name::SignedDbMfcc => thesis.signed_db_mfcc(),
-            Name::Cqt => self
-                .bands
-                .map_or(thesis, |bins| thesis.with_rows(bins))
-                .cqt(),
-            Name::Chroma => Feature::chroma(Tuning::Estimated),
-            Name::ChromaCqt => Feature::chroma_cqt(Cqt::for_chroma(rate_hz)),
-            Name::Cens => thesis.cens(),
-            Name::Zcr => thesis.zcr(),
-            Name::Rms => Source::Rms.into(),
-            Name::Centroid => Source::Centroid.into(),
-            Name::Spread => Source::Spread.into(),
-            Name::RollOff => Source::RollOff(LIBROSA_ROLL_OFF).into(),
-            Name::Flux => Source::Flux.into(),
-            Name::Entropy => Source::Entropy.into(),
-            Name::Bark => Source::Bark.into(),
-            Name::Lpc => Source::Lpc(self.coefficients.unwrap_or(LPC_ORDER)).into(),
-            Name::StereoPosition => {
-                return Some(
-                    Recipe::new(rate_hz, [thesis.stereo_position()])
-                        .with_channels(Channels::Stereo),
-                );
-            }
-            Name::Vector => return Some(thesis.vector()),
-            Name::FusedImage => {
-                let thesis = self.bands.map_or(thesis, |rows| thesis.with_rows(rows));
-                return Some(thesis.fused_image(&[Thesis::log_mel, Thesis::db_mfcc, Thesis::cqt]));
-            }
-            Name::MfccMeans => {
-                return irmas(&[
-                    Summary::MfccMeans,
-                    Summary::MfccDeltaMeans,
-                    Summary::MfccSecondDeltaMeans,
-                ]);
-            }
-            Name::MfccCovariance => return irmas(&[Summary::MfccCovariance]),
-            Name::ShortTerm => return irmas(&[Summary::ShortTermStatistics]),
-            Name::BarkMeans => return irmas(&[Summary::BarkEnergies]),
-        };
-        Some(Recipe::new(rate_hz, [feature]))
-    }
-
     /// Puts the options that were given in place of the defaults.
     fn adjust(&self, feature: &mut Feature) {
-        let bands = self.bands.filter(|_| self.feature != Name::FusedImage);
+        let bands = self
+            .bands
+            .filter(|_| self.feature != FeatureName::FusedImage);
         match &mut feature.source {
             Source::Mel(mel) | Source::CrossMel(mel) => {
                 mel.bands = bands.unwrap_or(mel.bands);
@@ -282,6 +169,7 @@ impl Choice {
             Source::Cqt(Cqt { tuning, .. }) | Source::Chroma(tuning) => {
                 *tuning = self.tuning.map_or(*tuning, Tuning::Bins);
             }
+            Source::Lpc(order) => *order = self.coefficients.unwrap_or(*order),
             _ => {}
         }
         for step in &mut feature.steps {
