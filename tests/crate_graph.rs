@@ -35,3 +35,14 @@ fn the_only_edge_between_crates_is_datasets_to_audio() {
         "plain `cargo test` must reach every crate"
     );
 }
+
+#[test]
+fn the_features_pull_in_fewer_than_40_crates() {
+    let arguments = "tree --offline -p timbrel-features -e normal,build --prefix none";
+    let tree = support::succeeds(Command::new(env!("CARGO")).args(arguments.split(' ')));
+    let crates: std::collections::BTreeSet<_> = tree
+        .lines()
+        .map(|line| line.trim_end_matches(" (*)"))
+        .collect();
+    assert!((10..40).contains(&crates.len()), "{crates:#?}");
+}

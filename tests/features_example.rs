@@ -3,7 +3,7 @@
 mod support;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use ndarray::{Array2, Array3};
@@ -173,4 +173,60 @@ fn a_stream_is_one_stem() {
     succeeds(features(&folder, "--feature waveform --stream 4 --out x.npy").arg(song));
     let vocals: Array2<f32> = read_npy(folder.path().join("x.npy")).unwrap();
     assert!(vocals == read_tracks(song).unwrap()[4].samples);
+}
+
+/// Every file under a folder, with its content.
+fn contents(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name();
+    let paths = entries.into_iter().map(|entry| entry.unwrap().into_path());
+    let read = |path: PathBuf| {
+        (
+            path.strip_prefix(folder).unwrap().to_owned(),
+            fs::read(&path).unwrap(),
+        )
+    };
+    paths.filter(|path| path.is_file()).map(read).collect()
+}
+
+#[test]
+fn shards_divide_a_folder_and_together_equal_one_run() {
+    let songs = [
+        "in/a.wav",
+        "in/b.wav",
+        "in/b.wave",
+        "in/c/d.wav",
+        "in/e.wav",
+    ];
+    let folder = folder_with(&songs, 1);
+    succeeds(&mut features(&folder, "in --feature mfcc --out whole"));
+    let mut joined = Vec::new();
+    for part in 1..=3 {
+        let arguments = format!("in --feature mfcc --out part{part} --shard {part}/3");
+        succeeds(&mut features(&folder, &arguments));
+        joined.extend(contents(&folder.path().join(format!("part{part}"))));
+    }
+    assert_eq!(joined.len(), songs.len());
+    assert!(joined == contents(&folder.path().join("whole")));
+    let messages = fails(&mut features(
+        &folder,
+        "in --feature rms --out x --shard 0/3",
+    ));
+    assert!(messages.contains("from 1 to N"), "{messages}");
+}
+
+#[test]
+fn a_closed_pipe_loses_no_file() {
+    let folder = folder_with(&["in/a.wav", "in/b.wav", "in/c.wav"], 1);
+    fs::write(folder.path().join("in/0.mp3"), "text").unwrap();
+    let (reader, closed) = std::io::pipe().unwrap();
+    drop(reader);
+    let status = features(
+        &folder,
+        "in --feature rms --out out --print-recipe --threads 1",
+    )
+    .stdout(closed.try_clone().unwrap())
+    .stderr(closed)
+    .status();
+    assert_eq!(status.unwrap().code(), Some(1));
+    assert_eq!(contents(&folder.path().join("out")).len(), 3);
 }

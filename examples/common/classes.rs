@@ -20,19 +20,29 @@ impl Classes {
     pub fn of_training(cells: &[String]) -> Result<(Self, Vec<usize>)> {
         let mut names = Vec::from_iter(BTreeSet::from_iter(cells));
         if names.iter().all(|name| number(name).is_some()) {
-            names.sort_by(|a, b| number(a).partial_cmp(&number(b)).expect("labels are finite"));
+            names.sort_by(|a, b| {
+                number(a)
+                    .partial_cmp(&number(b))
+                    .expect("labels are finite")
+            });
         }
         let mut classes = Self::default();
         let mut index_of_cell = HashMap::new();
         for name in names {
             let index = classes.add(name)?;
             if classes.names[index] != *name && number(name).is_none() {
-                bail!("the labels {:?} and {name:?} are nearly the same: spell them alike, or further apart", classes.names[index]);
+                bail!(
+                    "the labels {:?} and {name:?} are nearly the same: spell them alike, or further apart",
+                    classes.names[index]
+                );
             }
             classes.longest_name = classes.longest_name.max(name.split_whitespace().count());
             index_of_cell.insert(name, index);
         }
-        Ok((classes, cells.iter().map(|cell| index_of_cell[cell]).collect()))
+        Ok((
+            classes,
+            cells.iter().map(|cell| index_of_cell[cell]).collect(),
+        ))
     }
 
     /// The classes that a test cell lists, parted by spaces, semicolons, commas or bars.
@@ -47,8 +57,15 @@ impl Classes {
             let words: Vec<&str> = part.split_whitespace().collect();
             let mut rest = &words[..];
             while !rest.is_empty() {
-                let is_known = |&length: &usize| self.index_of_key.contains_key(&key(&rest[..length].join(" ")));
-                let (name, after) = rest.split_at((2..=self.longest_name.min(rest.len())).rfind(is_known).unwrap_or(1));
+                let is_known = |&length: &usize| {
+                    self.index_of_key
+                        .contains_key(&key(&rest[..length].join(" ")))
+                };
+                let (name, after) = rest.split_at(
+                    (2..=self.longest_name.min(rest.len()))
+                        .rfind(is_known)
+                        .unwrap_or(1),
+                );
                 listed.push(self.add(&name.join(" "))?);
                 rest = after;
             }
@@ -63,9 +80,15 @@ impl Classes {
     }
 
     fn add(&mut self, name: &str) -> Result<usize> {
-        let index = *self.index_of_key.entry(key(name)).or_insert(self.names.len());
+        let index = *self
+            .index_of_key
+            .entry(key(name))
+            .or_insert(self.names.len());
         if index == self.names.len() {
-            ensure!(index < MAX_CLASSES, "there are over {MAX_CLASSES} different labels, such as {name:?}: name the right column \"label\"");
+            ensure!(
+                index < MAX_CLASSES,
+                "there are over {MAX_CLASSES} different labels, such as {name:?}: name the right column \"label\""
+            );
             self.names.push(name.to_owned());
         }
         Ok(index)
@@ -73,7 +96,10 @@ impl Classes {
 }
 
 fn number(label: &str) -> Option<f64> {
-    label.parse().ok().filter(|number: &f64| number.abs() < 1e15)
+    label
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.abs() < 1e15)
 }
 
 /// What is compared of a label, so that `Piano` is `piano` and `1.0` is `1`.
@@ -86,14 +112,23 @@ mod tests {
     use super::*;
 
     fn training(cells: &[&str]) -> Result<(Classes, Vec<usize>)> {
-        Classes::of_training(&cells.iter().map(|&cell| cell.to_owned()).collect::<Vec<_>>())
+        Classes::of_training(
+            &cells
+                .iter()
+                .map(|&cell| cell.to_owned())
+                .collect::<Vec<_>>(),
+        )
     }
 
     #[test]
     fn a_test_cell_lists_classes_whose_names_may_hold_spaces() {
         let (mut classes, labels) = training(&["voice", "bass guitar", "bass", "voice"]).unwrap();
         assert_eq!(labels, [2, 1, 0, 2]);
-        for (cell, listed) in [("Bass Guitar", vec![1]), ("voice  bass guitar bass", vec![2, 1, 0]), ("bass; harp", vec![0, 3])] {
+        for (cell, listed) in [
+            ("Bass Guitar", vec![1]),
+            ("voice  bass guitar bass", vec![2, 1, 0]),
+            ("bass; harp", vec![0, 3]),
+        ] {
             assert_eq!(classes.listed_in(cell).unwrap(), listed);
         }
     }
@@ -101,6 +136,11 @@ mod tests {
     #[test]
     fn numbers_sort_as_numbers_and_near_twins_are_refused() {
         assert_eq!(training(&["10", "9", "9.0"]).unwrap().1, [1, 0, 0]);
-        assert!(training(&["piano", "Piano"]).unwrap_err().to_string().contains("\"Piano\" and \"piano\""));
+        assert!(
+            training(&["piano", "Piano"])
+                .unwrap_err()
+                .to_string()
+                .contains("\"Piano\" and \"piano\"")
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! The habits that every example shares: threads, progress and failure.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -28,7 +28,7 @@ impl Threads {
             .build_global();
         match pool.map_err(anyhow::Error::from).and_then(|()| body()) {
             Err(error) if !is_closed_pipe(&error) => {
-                eprintln!("error: {error:#}");
+                report(&error);
                 ExitCode::FAILURE
             }
             _ => ExitCode::SUCCESS,
@@ -51,5 +51,15 @@ pub fn progress_bar(length: u64) -> ProgressBar {
 
 /// Tells of something that did not stop the work.
 pub fn warn(message: impl std::fmt::Display) {
-    eprintln!("warning: {message}");
+    say(format_args!("warning: {message}"));
+}
+
+/// Tells of a failure, with its causes.
+pub fn report(error: &anyhow::Error) {
+    say(format_args!("error: {error:#}"));
+}
+
+/// Unlike `eprintln!`, this does not panic when nobody reads the messages any more.
+fn say(line: std::fmt::Arguments<'_>) {
+    let _ = writeln!(std::io::stderr(), "{line}");
 }

@@ -38,19 +38,35 @@ impl FeatureTable {
     /// pandas and R write one, and in a table sorted by class it would give the label away.
     pub fn read(path: &Path, roles: &Roles) -> Result<Self> {
         let table = Table::read(path, &["label"])?;
-        ensure!(table.rows().len() > 0, "{}: there are no rows below the header", path.display());
+        ensure!(
+            table.rows().len() > 0,
+            "{}: there are no rows below the header",
+            path.display()
+        );
         let last = table.width() - 1;
         let label = if table.column(&["label"]).is_some() {
             Some(table.require(&["label"])?)
         } else {
             (roles.needs_label || table.rows().all(|row| row.number(last).is_err())).then_some(last)
         };
-        let group = roles.group.as_deref().and_then(|name| table.column(&[name]));
-        let index = table.header().is_some_and(|names| ["", "Unnamed: 0"].contains(&&*names[0])).then_some(0);
+        let group = roles
+            .group
+            .as_deref()
+            .and_then(|name| table.column(&[name]));
+        let index = table
+            .header()
+            .is_some_and(|names| ["", "Unnamed: 0"].contains(&&*names[0]))
+            .then_some(0);
         let ignored = roles.ignored.iter().map(|name| table.column(&[name]));
         let others: Vec<usize> = ignored.chain([label, group, index]).flatten().collect();
-        let columns: Vec<usize> = (0..=last).filter(|column| !others.contains(column)).collect();
-        ensure!(!columns.is_empty(), "{}: there is no column of features", path.display());
+        let columns: Vec<usize> = (0..=last)
+            .filter(|column| !others.contains(column))
+            .collect();
+        ensure!(
+            !columns.is_empty(),
+            "{}: there is no column of features",
+            path.display()
+        );
 
         let mut values = Vec::with_capacity(table.rows().len() * columns.len());
         let (mut labels, mut groups) = (Vec::new(), Vec::new());
@@ -58,16 +74,25 @@ impl FeatureTable {
             for &column in &columns {
                 values.push(row.number(column)?);
             }
-            for (column, cells, what) in [(label, &mut labels, "label"), (group, &mut groups, "group")] {
+            for (column, cells, what) in
+                [(label, &mut labels, "label"), (group, &mut groups, "group")]
+            {
                 match column.map(|column| row.text(column)) {
-                    Some("") => bail!(row.error(format!("the {what} is missing, or the row is too short"))),
+                    Some("") => {
+                        bail!(row.error(format!("the {what} is missing, or the row is too short")))
+                    }
                     cell => cells.extend(cell.map(str::to_owned)),
                 }
             }
         }
         Ok(Self {
             path: path.to_owned(),
-            names: table.header().map(|names| columns.iter().map(|&column| names[column].clone()).collect()),
+            names: table.header().map(|names| {
+                columns
+                    .iter()
+                    .map(|&column| names[column].clone())
+                    .collect()
+            }),
             values: Array2::from_shape_vec((table.rows().len(), columns.len()), values)?,
             labels,
             groups,
@@ -83,22 +108,50 @@ impl FeatureTable {
             for (column, name) in names.iter().enumerate().rev() {
                 unused.entry(name.to_lowercase()).or_default().push(column);
             }
-            let order: Vec<_> = wanted.iter().map(|name| unused.get_mut(&name.to_lowercase())?.pop()).collect();
-            let missing = order.iter().position(Option::is_none).map(|column| &wanted[column]);
-            match (missing, unused.into_values().flatten().min().map(|column| &names[column])) {
-                (Some(missing), Some(extra)) => bail!("{ours} has the column {extra:?}, but {theirs} has {missing:?}"),
-                (Some(missing), None) => bail!("{ours} lacks the column {missing:?}, which {theirs} has"),
-                (None, Some(extra)) => bail!("{ours} has the column {extra:?}, which {theirs} lacks"),
+            let order: Vec<_> = wanted
+                .iter()
+                .map(|name| unused.get_mut(&name.to_lowercase())?.pop())
+                .collect();
+            let missing = order
+                .iter()
+                .position(Option::is_none)
+                .map(|column| &wanted[column]);
+            match (
+                missing,
+                unused
+                    .into_values()
+                    .flatten()
+                    .min()
+                    .map(|column| &names[column]),
+            ) {
+                (Some(missing), Some(extra)) => {
+                    bail!("{ours} has the column {extra:?}, but {theirs} has {missing:?}")
+                }
+                (Some(missing), None) => {
+                    bail!("{ours} lacks the column {missing:?}, which {theirs} has")
+                }
+                (None, Some(extra)) => {
+                    bail!("{ours} has the column {extra:?}, which {theirs} lacks")
+                }
                 (None, None) => {}
             }
-            let order: Vec<usize> = order.into_iter().collect::<Option<_>>().context("a column is missing")?;
+            let order: Vec<usize> = order
+                .into_iter()
+                .collect::<Option<_>>()
+                .context("a column is missing")?;
             if !order.is_sorted() {
                 self.values = self.values.select(Axis(1), &order);
             }
         }
         let (found, expected) = (self.values.ncols(), train.values.ncols());
-        ensure!(found == expected, "{ours} has {found} columns of features, but {theirs} has {expected}");
-        Ok(Self { names: train.names.clone(), ..self })
+        ensure!(
+            found == expected,
+            "{ours} has {found} columns of features, but {theirs} has {expected}"
+        );
+        Ok(Self {
+            names: train.names.clone(),
+            ..self
+        })
     }
 }
 
@@ -111,7 +164,11 @@ mod tests {
     fn table(text: &str, needs_label: bool) -> Result<FeatureTable> {
         let file = tempfile::NamedTempFile::new()?;
         std::fs::write(&file, text)?;
-        let roles = Roles { needs_label, group: Some("artist".into()), ignored: vec!["file".into()] };
+        let roles = Roles {
+            needs_label,
+            group: Some("artist".into()),
+            ignored: vec!["file".into()],
+        };
         FeatureTable::read(file.path(), &roles)
     }
 
@@ -124,7 +181,11 @@ mod tests {
             ("1.5,2,7\n", true),
         ] {
             let table = table(text, needs_label).unwrap();
-            assert_eq!((table.values, table.labels), (array![[1.5, 2.0]], vec!["7".to_owned()]), "{text}");
+            assert_eq!(
+                (table.values, table.labels),
+                (array![[1.5, 2.0]], vec!["7".to_owned()]),
+                "{text}"
+            );
         }
         assert_eq!(table("1,2,7\n", false).unwrap().values.ncols(), 3);
         assert_eq!(table("1,2,cat\n", false).unwrap().labels, ["cat"]);
@@ -134,7 +195,10 @@ mod tests {
     fn columns_are_matched_by_name() {
         let train = table("a,b,label\n0,0,x\n", true).unwrap();
         let align = |text| table(text, true)?.aligned_with(&train);
-        assert_eq!(align("B,a,label\n2,1,x\n").unwrap().values, array![[1.0, 2.0]]);
+        assert_eq!(
+            align("B,a,label\n2,1,x\n").unwrap().values,
+            array![[1.0, 2.0]]
+        );
         for (text, cause) in [
             ("a,label\n1,x\n", "lacks the column \"b\""),
             ("a,c,label\n1,2,x\n", "has the column \"c\""),

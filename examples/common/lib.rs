@@ -3,9 +3,9 @@
 pub mod classes;
 pub mod cli;
 pub mod feature_name;
-pub mod library;
-pub mod training;
 pub mod feature_table;
+pub mod library;
 pub mod output;
 pub mod pipeline;
+pub mod training;
 pub mod walk;

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use anyhow::ensure;
 use indicatif::ProgressBar;
 
-use crate::cli::progress_bar;
+use crate::cli::{progress_bar, report};
 
 /// How many results a thread may finish while an earlier, longer file holds up their delivery.
 const LEAD_PER_THREAD: usize = 64;
@@ -115,7 +115,7 @@ impl<F, R> Queue<'_, F, R> {
                 Ok(result) => self.stopped_by = (self.deliver)(result).err(),
                 Err(error) => {
                     self.failures += 1;
-                    eprintln!("error: {error:#}");
+                    report(&error);
                 }
             });
         }

@@ -9,16 +9,28 @@ use ndarray_npy::WriteNpyExt;
 
 /// Refuses, before any work is done, outputs that have no folder to go in, or that would replace
 /// an input or each other.
-pub fn check_paths<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>, outputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-    let mut taken: Vec<PathBuf> = inputs.into_iter().filter_map(|input| input.canonicalize().ok()).collect();
+pub fn check_paths<'a>(
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+    outputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    let mut taken: Vec<PathBuf> = inputs
+        .into_iter()
+        .filter_map(|input| input.canonicalize().ok())
+        .collect();
     for output in outputs {
         let (false, Some(name)) = (output.is_dir(), output.file_name()) else {
             bail!("{} is a folder: name a file in it", output.display());
         };
         let folder = output.with_file_name(".").canonicalize();
-        let folder = folder.with_context(|| format!("cannot write {}: create its folder first", output.display()))?;
+        let folder = folder.with_context(|| {
+            format!("cannot write {}: create its folder first", output.display())
+        })?;
         let real = output.canonicalize().unwrap_or_else(|_| folder.join(name));
-        ensure!(!taken.contains(&real), "{} is already an input or another output: choose another name", output.display());
+        ensure!(
+            !taken.contains(&real),
+            "{} is already an input or another output: choose another name",
+            output.display()
+        );
         taken.push(real);
     }
     Ok(())

@@ -62,7 +62,10 @@ pub struct Fitted {
 
 impl std::fmt::Debug for Fitted {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("Fitted").field("selection", &self.selection).finish_non_exhaustive()
+        formatter
+            .debug_struct("Fitted")
+            .field("selection", &self.selection)
+            .finish_non_exhaustive()
     }
 }
 
@@ -75,23 +78,40 @@ impl Pipeline {
         let from_zero_to_one = || Scaler::min_max(&rows)?.transform(&rows);
         let selection = match self.select {
             None => None,
-            Some((Select::Chi2, count)) => Some(Selection::top(chi_squared(&from_zero_to_one()?, labels)?.view(), count)?),
-            Some((Select::Trees, count)) => {
-                Some(Selection::top(ExtraTreesSettings::default().fit(scaled.view(), labels)?.importances(), count)?)
+            Some((Select::Chi2, count)) => Some(Selection::top(
+                chi_squared(&from_zero_to_one()?, labels)?.view(),
+                count,
+            )?),
+            Some((Select::Trees, count)) => Some(Selection::top(
+                ExtraTreesSettings::default()
+                    .fit(scaled.view(), labels)?
+                    .importances(),
+                count,
+            )?),
+            Some((Select::Recursive, count)) => {
+                Some(Selection::recursive(scaled.ncols(), count, 1, |columns| {
+                    let linear = SvmSettings {
+                        kernel: Kernel::Linear,
+                        ..SvmSettings::default()
+                    };
+                    let svm = linear.fit(scaled.select(Axis(1), columns).view(), labels)?;
+                    svm.importances().context("a linear SVM has weights")
+                })?)
             }
-            Some((Select::Recursive, count)) => Some(Selection::recursive(scaled.ncols(), count, 1, |columns| {
-                let linear = SvmSettings { kernel: Kernel::Linear, ..SvmSettings::default() };
-                let svm = linear.fit(scaled.select(Axis(1), columns).view(), labels)?;
-                svm.importances().context("a linear SVM has weights")
-            })?),
             Some((variant @ (Select::PerClass | Select::SvmPerClass), count)) => {
                 let Learner::Svm(settings) = &mut learner else {
                     bail!("only an SVM can have columns chosen per class");
                 };
                 let classes = labels.iter().max().map_or(0, |last| last + 1);
                 let scores = chi_squared_per_class(&from_zero_to_one()?, labels, classes)?;
-                let lists = scores.outer_iter().map(|scores| Ok(Selection::top(scores, count)?.columns().to_vec()));
-                let strategy = if variant == Select::PerClass { Strategy::ColumnsPerClass } else { Strategy::SvmPerClass };
+                let lists = scores
+                    .outer_iter()
+                    .map(|scores| Ok(Selection::top(scores, count)?.columns().to_vec()));
+                let strategy = if variant == Select::PerClass {
+                    Strategy::ColumnsPerClass
+                } else {
+                    Strategy::SvmPerClass
+                };
                 settings.strategy = strategy(lists.collect::<Result<_>>()?);
                 None
             }
@@ -99,7 +119,11 @@ impl Pipeline {
         if let Some(selection) = &selection {
             scaled = selection.transform(scaled.view())?;
         }
-        Ok(Fitted { model: learner.fit(scaled.view(), labels)?, scaler, selection })
+        Ok(Fitted {
+            model: learner.fit(scaled.view(), labels)?,
+            scaler,
+            selection,
+        })
     }
 
     /// Fits on a fold's training rows, and predicts its test rows.
@@ -136,13 +160,22 @@ mod tests {
 
     fn noise(columns: usize) -> (Array2<f64>, Vec<usize>) {
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
-        (Array2::from_shape_simple_fn((60, columns), || random.random()), (0..60).map(|row| row % 2).collect())
+        (
+            Array2::from_shape_simple_fn((60, columns), || random.random()),
+            (0..60).map(|row| row % 2).collect(),
+        )
     }
 
     fn accuracy(select: (Select, usize), rows: &Array2<f64>, labels: &[usize]) -> f64 {
-        let pipeline = Pipeline { select: Some(select), learner: Learner::Svm(SvmSettings::default()) };
+        let pipeline = Pipeline {
+            select: Some(select),
+            learner: Learner::Svm(SvmSettings::default()),
+        };
         let folds = Folds::stratified(labels, 5, None).unwrap();
-        folds.cross_validate(|fold| pipeline.predict_fold(rows.view(), fold)).unwrap().mean_accuracy()
+        folds
+            .cross_validate(|fold| pipeline.predict_fold(rows.view(), fold))
+            .unwrap()
+            .mean_accuracy()
     }
 
     #[test]
@@ -162,6 +195,12 @@ mod tests {
         assert!(accuracy((Select::Chi2, 30), &rows, &labels) < 0.65);
         // Choosing on all rows first is the leak that this guards against.
         let leaked = Selection::top(chi_squared(&rows, &labels).unwrap().view(), 30).unwrap();
-        assert!(accuracy((Select::Chi2, 30), &leaked.transform(rows.view()).unwrap(), &labels) > 0.9);
+        assert!(
+            accuracy(
+                (Select::Chi2, 30),
+                &leaked.transform(rows.view()).unwrap(),
+                &labels
+            ) > 0.9
+        );
     }
 }

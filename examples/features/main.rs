@@ -5,7 +5,7 @@ mod feed;
 mod output;
 mod targets;
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -69,7 +69,12 @@ fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let print = |report: Report| {
         report.warnings.iter().for_each(warn);
         match report.recipe {
-            Some(recipe) if arguments.print_recipe => Ok(writeln!(std::io::stdout(), "{recipe}")?),
+            Some(recipe) if arguments.print_recipe => match writeln!(std::io::stdout(), "{recipe}")
+            {
+                // The files are the result, and are wanted even if the recipes no longer are.
+                Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+                written => Ok(written?),
+            },
             _ => Ok(()),
         }
     };

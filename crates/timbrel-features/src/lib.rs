@@ -69,3 +69,7 @@ pub use source::{ShortTerm, Source};
 pub use steps::{Floor, Norm, Step};
 pub use stream::Stream;
 pub use tuning::{Tuning, estimate_tuning};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

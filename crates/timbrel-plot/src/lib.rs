@@ -22,3 +22,7 @@ pub use picture::Picture;
 pub use row_axis::RowAxis;
 pub use spectrogram::Spectrogram;
 pub use timeline::{Segment, Timeline};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
