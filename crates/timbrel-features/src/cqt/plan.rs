@@ -61,7 +61,7 @@ pub(super) fn lay_out(cqt: &Cqt, rate_hz: u32, framing: &Framing) -> Result<Vec<
     for end in (1..=cqt.bins).rev().step_by(cqt.bins_per_octave) {
         let rate_after = |halvings: usize| rate_hz / (1_u64 << halvings) as f64;
         if end < cqt.bins
-            && (hop >> halvings) % 2 == 0
+            && (hop >> halvings).is_multiple_of(2)
             && centres_hz[end - 1] <= rate_after(halvings) / 5.0
         {
             halvings += 1;
