@@ -3,13 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use candle_core::{CustomOp2, Device, Tensor};
+use candle_core::{Device, Tensor};
 use fearless_simd::Level;
 use ndarray::{Array2, ArrayD, ArrayView, ArrayViewD, Axis, Dimension};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::cpu::{ConvOp, DenseOp, SummaryOp, Workspace};
+use crate::cpu::{self, Workspace};
 use crate::host::{modify, values};
 use crate::parameter::{Parameter, Role, Slot};
 use crate::unit::Unit;
@@ -40,6 +40,17 @@ pub struct Network {
 pub(crate) enum Engine {
     Kernels(Workspace),
     Portable(Device),
+}
+
+/// A layer as one pass applies it.
+pub(crate) struct Stage {
+    pub layer: Layer,
+    pub unit: Option<Arc<Unit>>,
+    /// The first layer takes (image, channel, row, frame), and the others channels last.
+    pub first: bool,
+    /// The output layer has no ReLU.
+    pub last: bool,
+    pub training: bool,
 }
 
 pub(crate) fn all_finite(values: &[f32]) -> bool {
@@ -319,63 +330,25 @@ impl Network {
     /// Runs some layers. Those from `first_trained` on are trained.
     fn through(
         &self,
-        mut flow: Tensor,
+        input: Tensor,
         layers: std::ops::Range<usize>,
         first_trained: usize,
     ) -> candle_core::Result<Tensor> {
-        let steps = self.architecture.all_layers().zip(&self.units).enumerate();
-        for (index, (layer, unit)) in steps.take(layers.end).skip(layers.start) {
-            let (training, relu) = (
-                index >= first_trained,
-                index < self.architecture.layers.len(),
-            );
-            flow = match (layer, unit, &self.engine) {
-                (Layer::Conv(conv), Some(unit), Engine::Kernels(workspace)) => apply(
-                    ConvOp::new(workspace, unit, conv, index == 0, training),
-                    &flow,
-                    unit,
-                    training,
-                )?,
-                (Layer::Conv(conv), Some(unit), Engine::Portable(_)) => {
-                    portable::conv(unit, conv, &flow, index == 0, training)?
-                }
-                (_, Some(unit), Engine::Kernels(workspace)) => {
-                    let op = DenseOp {
-                        workspace: workspace.clone(),
-                        unit: unit.clone(),
-                        relu,
-                    };
-                    apply(op, &flow.flatten_from(1)?, unit, training)?
-                }
-                (_, Some(unit), Engine::Portable(_)) => {
-                    portable::dense(unit, &flow.flatten_from(1)?, relu, training)?
-                }
-                (Layer::FoldRows, None, _) => {
-                    flow.transpose(1, 2)?.flatten_from(2)?.unsqueeze(1)?
-                }
-                (summary, None, engine) => {
-                    let (positions, with_max) = (flow.flatten(1, 2)?, summary == Layer::MeanAndMax);
-                    match engine {
-                        Engine::Kernels(_) => positions.apply_op1(SummaryOp { with_max })?,
-                        Engine::Portable(_) => portable::summary(&positions, with_max)?,
-                    }
-                }
-            };
+        let all = self.architecture.all_layers().zip(&self.units).enumerate();
+        let wanted = all.take(layers.end).skip(layers.start);
+        let mut stages = wanted.map(|(index, (layer, unit))| Stage {
+            layer,
+            unit: unit.clone(),
+            first: index == 0,
+            last: index == self.architecture.layers.len(),
+            training: index >= first_trained,
+        });
+        match &self.engine {
+            Engine::Kernels(workspace) => cpu::run(workspace, stages.collect(), &input),
+            Engine::Portable(_) => {
+                stages.try_fold(input, |flow, stage| portable::apply(&stage, &flow))
+            }
         }
-        Ok(flow)
-    }
-}
-
-fn apply(
-    op: impl CustomOp2 + Send + Sync + 'static,
-    input: &Tensor,
-    unit: &Unit,
-    training: bool,
-) -> candle_core::Result<Tensor> {
-    if training {
-        input.apply_op2(&unit.weight.tensor, op)
-    } else {
-        input.apply_op2_no_bwd(&unit.weight.tensor, &op)
     }
 }
 

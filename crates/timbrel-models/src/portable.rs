@@ -6,17 +6,21 @@
 use candle_core::{D, Device, Module, Result, Tensor};
 use candle_nn::Linear;
 
-use crate::architecture::Conv;
+use crate::network::Stage;
 use crate::unit::{EPSILON, Statistics, Unit};
+use crate::{Conv, Layer};
+
+pub(crate) fn apply(stage: &Stage, input: &Tensor) -> Result<Tensor> {
+    match (stage.layer, &stage.unit) {
+        (Layer::Conv(block), Some(unit)) => conv(unit, block, input, stage.first, stage.training),
+        (_, Some(unit)) => dense(unit, &input.flatten_from(1)?, !stage.last, stage.training),
+        (Layer::FoldRows, None) => input.transpose(1, 2)?.flatten_from(2)?.unsqueeze(1),
+        (layer, None) => summary(&input.flatten(1, 2)?, layer == Layer::MeanAndMax),
+    }
+}
 
 /// Gives channels last. The `first` block takes planes, and the others take channels last.
-pub(crate) fn conv(
-    unit: &Unit,
-    conv: Conv,
-    input: &Tensor,
-    first: bool,
-    training: bool,
-) -> Result<Tensor> {
+fn conv(unit: &Unit, conv: Conv, input: &Tensor, first: bool, training: bool) -> Result<Tensor> {
     let device = input.device();
     let mut planes = if first {
         input.clone()
@@ -80,12 +84,7 @@ fn relu(values: &Tensor) -> Result<Tensor> {
     values.le(0.0)?.where_cond(&values.zeros_like()?, values)
 }
 
-pub(crate) fn dense(
-    unit: &Unit,
-    input: &Tensor,
-    with_relu: bool,
-    training: bool,
-) -> Result<Tensor> {
+fn dense(unit: &Unit, input: &Tensor, with_relu: bool, training: bool) -> Result<Tensor> {
     let device: &Device = input.device();
     let linear = Linear::new(
         unit.weight.on(device, training)?.contiguous()?,
@@ -96,7 +95,7 @@ pub(crate) fn dense(
 }
 
 /// Takes (image, position, channel), and gives the means followed by the maxima.
-pub(crate) fn summary(input: &Tensor, with_max: bool) -> Result<Tensor> {
+fn summary(input: &Tensor, with_max: bool) -> Result<Tensor> {
     let mean = input.mean(1)?;
     if !with_max {
         return Ok(mean);

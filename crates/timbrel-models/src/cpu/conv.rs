@@ -1,34 +1,37 @@
-//! Convolution, batch normalisation, ReLU and pooling as one candle op.
+//! Convolution, batch normalisation, ReLU and pooling as one layer.
 //!
 //! Normalisation and ReLU are monotonic in each channel, so the winner of a pool is known before
 //! the batch's statistics are: it is the largest z, or the smallest where the gain is negative.
 //! Only the pooled quarter of the values is then read again to normalise it.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use candle_core::{CpuStorage, CustomOp2, Layout, Result, Shape, Tensor};
+use candle_core::Result;
 use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
 
+use super::chain::{Flow, Pass, View};
 use super::epilogue::{Sink, Source, Winners, gated};
 use super::matrix::Grid;
+use super::sums::Sums;
 use super::tiling::Tiling;
 use super::winograd::{self, Method, TransformedWeights};
 use super::workspace::{Buffer, Workspace};
-use super::{LANES, Lanes, add_to, lanes, lanes_mut, load, patches};
+use super::{Lanes, add_to, lanes, lanes_mut, load, patches};
 use crate::architecture::Conv;
-use crate::host::{stored, values};
+use crate::host::values;
 use crate::unit::{Statistics, Unit};
 
-/// One application of a convolution block to (input, weight).
-pub(crate) struct ConvOp {
-    workspace: Workspace,
+/// Positions that are summed in `f32`.
+const STRETCH: usize = 32;
+
+pub(super) struct ConvBlock {
     unit: Arc<Unit>,
     conv: Conv,
     /// The first block takes (image, channel, row, frame); the others take channels last.
     first: bool,
     training: bool,
-    saved: OnceLock<Saved>,
+    saved: Option<Saved>,
 }
 
 /// What the backward pass needs beside the input and the output.
@@ -40,21 +43,14 @@ struct Saved {
     statistics: Option<Statistics>,
 }
 
-impl ConvOp {
-    pub(crate) fn new(
-        workspace: &Workspace,
-        unit: &Arc<Unit>,
-        conv: Conv,
-        first: bool,
-        training: bool,
-    ) -> Self {
+impl ConvBlock {
+    pub fn new(unit: Arc<Unit>, conv: Conv, first: bool, training: bool) -> Self {
         Self {
-            workspace: workspace.clone(),
-            unit: unit.clone(),
+            unit,
             conv,
             first,
             training,
-            saved: OnceLock::new(),
+            saved: None,
         }
     }
 
@@ -62,11 +58,8 @@ impl ConvOp {
         self.training && self.conv.norm
     }
 
-    fn plan(&self, shape: &Shape) -> Result<(Tiling, Option<&'static dyn Method>)> {
-        let (images, rows, frames, inputs) = match shape.dims4()? {
-            (images, inputs, rows, frames) if self.first => (images, rows, frames, inputs),
-            channels_last => channels_last,
-        };
+    fn plan(&self, shape: [usize; 4]) -> (Tiling, Option<&'static dyn Method>) {
+        let [images, rows, frames, inputs] = shape;
         let Conv {
             channels: outputs,
             kernel,
@@ -77,7 +70,7 @@ impl ConvOp {
         let extent = [rows & !dropped, frames & !dropped];
         let method = (!self.first).then(|| winograd::method(kernel, rows, extent[0]));
         let tile = method.map_or(patches::TILE, Method::tile);
-        Ok((
+        (
             Tiling {
                 images,
                 rows,
@@ -90,11 +83,12 @@ impl ConvOp {
                 tile,
             },
             method,
-        ))
+        )
     }
 
     fn transformed(
         &self,
+        workspace: &Workspace,
         method: &dyn Method,
         tiling: &Tiling,
         weights: &[Lanes],
@@ -102,7 +96,7 @@ impl ConvOp {
         let mut cache = self.unit.transformed.lock();
         cache.take_if(|cached| cached.tile != tiling.tile);
         let transform = || {
-            let values = method.transform_weights(&self.workspace, tiling, weights);
+            let values = method.transform_weights(workspace, tiling, weights);
             Arc::new(TransformedWeights {
                 tile: tiling.tile,
                 values,
@@ -112,7 +106,12 @@ impl ConvOp {
     }
 
     /// Uᵀ, from the weights with inputs and outputs exchanged in each tap.
-    fn transposed(&self, method: &dyn Method, tiling: &Tiling, weights: &[Lanes]) -> Buffer {
+    fn transposed(
+        workspace: &Workspace,
+        method: &dyn Method,
+        tiling: &Tiling,
+        weights: &[Lanes],
+    ) -> Buffer {
         let swapped = Tiling {
             inputs: tiling.outputs,
             outputs: tiling.inputs,
@@ -123,18 +122,18 @@ impl ConvOp {
             rows: swapped.inputs,
             ..Grid::by_blocks(swapped.fan_in(), swapped.outputs)
         };
-        let mut target = self.workspace.buffer(weights.len());
+        let mut target = workspace.buffer(weights.len());
         let taps = tiling.kernel[0] * tiling.kernel[1];
         let unused = (tiling.kernel[0] / 2) * tiling.kernel[1] * usize::from(tiling.tile[0] == 1);
         for tap in unused..taps - unused {
             let target = &mut target[tap * swapped.inputs..];
             source.rows(tap * tiling.inputs, tiling.inputs).transpose(
-                self.workspace.level,
+                workspace.level,
                 grid,
                 target,
             );
         }
-        method.transform_weights(&self.workspace, &swapped, &target)
+        method.transform_weights(workspace, &swapped, &target)
     }
 }
 
@@ -149,41 +148,22 @@ fn parts_mut<T>(values: &mut [T], length: usize) -> impl Iterator<Item = &mut [T
         .chain(std::iter::repeat_with(Default::default))
 }
 
-/// Adds up pairs of sums, one list from each group, into a pair for each channel.
-fn total(groups: &[Vec<[Lanes; 2]>], channels: usize) -> Vec<[f64; 2]> {
-    let sum = |channel: usize, which: usize| {
-        groups
-            .iter()
-            .map(|sums| f64::from(sums[channel / LANES][which][channel % LANES]))
-            .sum()
-    };
-    (0..channels)
-        .map(|channel| [sum(channel, 0), sum(channel, 1)])
-        .collect()
-}
-
-impl CustomOp2 for ConvOp {
-    fn name(&self) -> &'static str {
-        "conv-block"
-    }
-
-    fn cpu_fwd(
-        &self,
-        input: &CpuStorage,
-        input_layout: &Layout,
-        weights: &CpuStorage,
-        weight_layout: &Layout,
-    ) -> Result<(CpuStorage, Shape)> {
-        let (tiling, method) = self.plan(input_layout.shape())?;
-        let (input, weights) = (
-            stored(input, input_layout)?,
-            lanes(stored(weights, weight_layout)?),
-        );
-        let transformed = method.map(|method| (method, self.transformed(method, &tiling, weights)));
+impl Pass for ConvBlock {
+    fn forward(&mut self, workspace: &Workspace, input: View) -> Result<Flow> {
+        let (tiling, method) = self.plan(input.shape);
+        let weights = values(&self.unit.weight.tensor)?;
+        let (input, weights) = (input.values, lanes(&weights));
+        let transformed = method.map(|method| {
+            (
+                method,
+                self.transformed(workspace, method, &tiling, weights),
+            )
+        });
         let batch_norm = self.unit.norm.as_ref().filter(|_| self.training);
 
         let lines = tiling.images * tiling.output_lines_per_image();
-        let mut output = vec![0.0; lines * LANES];
+        let [rows, frames] = tiling.pooled();
+        let mut output = Flow::new(workspace, [tiling.images, rows, frames, tiling.outputs]);
         let mut winners = vec![
             [0; 2];
             if self.training && tiling.pool {
@@ -197,19 +177,15 @@ impl CustomOp2 for ConvOp {
         } else {
             0
         };
-        let mut kept = self
-            .workspace
-            .buffer(normalised_images * tiling.tiled_lines_per_image());
-        let mut peaks = self
-            .workspace
-            .buffer(normalised_images * tiling.output_lines_per_image());
+        let mut kept = workspace.buffer(normalised_images * tiling.tiled_lines_per_image());
+        let mut peaks = workspace.buffer(normalised_images * tiling.output_lines_per_image());
         let ((scale, shift), floor, target) = match batch_norm {
             Some(norm) => (
                 (norm.signs()?, vec![0.0; tiling.outputs]),
                 f32::NEG_INFINITY,
                 &mut *peaks,
             ),
-            None => (self.unit.affine(None)?, 0.0, lanes_mut(&mut output)),
+            None => (self.unit.affine(None)?, 0.0, output.lines_mut()),
         };
 
         let group = tiling.images_per_group();
@@ -219,7 +195,7 @@ impl CustomOp2 for ConvOp {
             .zip(parts_mut(&mut winners, group_lines))
             .zip(parts_mut(&mut kept, group * tiling.tiled_lines_per_image()))
             .map(|((output, winners), kept)| {
-                let moments = vec![[[0.0; LANES]; 2]; tiling.output_blocks()];
+                let moments = Sums::new(tiling.output_blocks());
                 Sink {
                     tiling,
                     scale: lanes(&scale),
@@ -237,10 +213,8 @@ impl CustomOp2 for ConvOp {
             .collect();
         let convolve = |(input, mut sink): (&[f32], Sink)| {
             match &transformed {
-                Some((method, u)) => {
-                    method.forward(&self.workspace, lanes(input), &u.values, &mut sink)
-                }
-                None => patches::forward(&self.workspace, input, weights, &mut sink),
+                Some((method, u)) => method.forward(workspace, lanes(input), &u.values, &mut sink),
+                None => patches::forward(workspace, input, weights, &mut sink),
             }
             sink.moments
         };
@@ -250,50 +224,41 @@ impl CustomOp2 for ConvOp {
         if let Some(norm) = batch_norm {
             let count = tiling.images * tiling.rows * tiling.frames;
             let batch = statistics.insert(Statistics::from_sums(
-                &total(&moments, tiling.outputs),
+                &Sums::total(&moments, tiling.outputs),
                 count,
             ));
             norm.track(batch, count)?;
             let (scale, shift) = self.unit.affine(Some(batch))?;
-            let groups = lanes_mut(&mut output)
+            let groups = output
+                .lines_mut()
                 .par_chunks_mut(group_lines)
                 .zip(peaks.par_chunks(group_lines));
             groups.for_each(|(output, peaks)| {
-                dispatch!(self.workspace.level, simd => activate(simd, peaks, lanes(&scale), lanes(&shift), output));
+                dispatch!(workspace.level, simd => activate(simd, peaks, lanes(&scale), lanes(&shift), output));
             });
         }
-        self.saved.get_or_init(|| Saved {
+        self.saved = Some(Saved {
             winners,
             kept,
             peaks,
             statistics,
         });
-        let [rows, frames] = tiling.pooled();
-        Ok((
-            CpuStorage::F32(output),
-            (tiling.images, rows, frames, tiling.outputs).into(),
-        ))
+        Ok(output)
     }
 
-    fn bwd(
+    fn backward(
         &self,
-        input: &Tensor,
-        weights: &Tensor,
-        output: &Tensor,
-        gradient: &Tensor,
-    ) -> Result<(Option<Tensor>, Option<Tensor>)> {
-        let (tiling, method) = self.plan(input.shape())?;
-        let saved = self.saved.get().expect("the forward pass made this node");
-        let gradient = gradient.contiguous()?;
-        let guards = [
-            values(input)?,
-            values(weights)?,
-            values(output)?,
-            values(&gradient)?,
-        ];
-        let [input_values, weights, output, gradient] = guards.each_ref().map(|guard| &**guard);
-        let (weights, output, gradient) = (lanes(weights), lanes(output), lanes(gradient));
-        let level = self.workspace.level;
+        workspace: &Workspace,
+        input: View,
+        output: View,
+        gradient: &[f32],
+        upstream: Option<&mut Flow>,
+    ) -> Result<()> {
+        let (tiling, method) = self.plan(input.shape);
+        let saved = self.saved.as_ref().expect("the forward pass came first");
+        let weights = values(&self.unit.weight.tensor)?;
+        let (weights, output, gradient) = (lanes(&weights), lanes(output.values), lanes(gradient));
+        let level = workspace.level;
 
         let group = tiling.images_per_group();
         let group_lines = group * tiling.output_lines_per_image();
@@ -303,7 +268,7 @@ impl CustomOp2 for ConvOp {
             .zip(parts(&saved.peaks, group_lines))
             .collect();
         let sum = |&((output, gradient), peaks): &((&[Lanes], &[Lanes]), &[Lanes])| dispatch!(level, simd => gradient_sums(simd, output, gradient, peaks, tiling.output_blocks()));
-        let sums = total(
+        let sums = Sums::total(
             &groups.par_iter().map(sum).collect::<Vec<_>>(),
             tiling.outputs,
         );
@@ -330,31 +295,26 @@ impl CustomOp2 for ConvOp {
                 }
             });
         let transposed = method
-            .filter(|_| input.track_op())
-            .map(|method| self.transposed(method, &tiling, weights));
-        let mut upstream = vec![
-            0.0;
-            if transposed.is_some() {
-                input_values.len()
-            } else {
-                0
-            }
-        ];
+            .filter(|_| upstream.is_some())
+            .map(|method| Self::transposed(workspace, method, &tiling, weights));
+        let upstream = upstream.map(Flow::values_mut).unwrap_or_default();
         let group_values = group * tiling.input_values_per_image();
-        let jobs: Vec<_> = input_values
+        let jobs: Vec<_> = input
+            .values
             .chunks(group_values)
             .zip(sources)
-            .zip(parts_mut(&mut upstream, group_values))
+            .zip(parts_mut(upstream, group_values))
             .collect();
         let differentiate =
             |((input, source), upstream): ((&[f32], Source), &mut [f32])| match method {
                 Some(method) => {
+                    upstream.fill(0.0);
                     let upstream = transposed
                         .as_deref()
                         .map(|transposed| (transposed, lanes_mut(upstream)));
-                    method.backward(&self.workspace, lanes(input), &source, upstream)
+                    method.backward(workspace, lanes(input), &source, upstream)
                 }
-                None => patches::backward(&self.workspace, input, &source),
+                None => patches::backward(workspace, input, &source),
             };
         let shares: Vec<Buffer> = jobs.into_par_iter().map(differentiate).collect();
 
@@ -370,9 +330,7 @@ impl CustomOp2 for ConvOp {
                 None => weight_gradient.add(share.as_flattened()),
             }
         }
-        let upstream =
-            transposed.map(|_| Tensor::from_vec(upstream, input.shape(), input.device()));
-        Ok((upstream.transpose()?, None))
+        Ok(())
     }
 }
 
@@ -407,16 +365,19 @@ fn gradient_sums<S: Simd>(
     gradient: &[Lanes],
     peaks: &[Lanes],
     blocks: usize,
-) -> Vec<[Lanes; 2]> {
-    let mut sums = vec![[[0.0; LANES]; 2]; blocks];
-    for start in (0..output.len()).step_by(blocks) {
-        for (at, [plain, weighted]) in (start..).zip(&mut sums) {
-            let gradient = gated(simd, &gradient[at], &output[at]);
-            add_to(simd, plain, gradient);
-            if let Some(peak) = peaks.get(at) {
-                add_to(simd, weighted, gradient * load(simd, peak));
+) -> Sums {
+    let mut sums = Sums::new(blocks);
+    for stretch in (0..output.len()).step_by(STRETCH * blocks) {
+        for start in (stretch..output.len()).step_by(blocks).take(STRETCH) {
+            for (at, [plain, weighted]) in (start..).zip(&mut sums.recent) {
+                let gradient = gated(simd, &gradient[at], &output[at]);
+                add_to(simd, plain, gradient);
+                if let Some(peak) = peaks.get(at) {
+                    add_to(simd, weighted, gradient * load(simd, peak));
+                }
             }
         }
+        sums.settle();
     }
     sums
 }

@@ -3,8 +3,9 @@
 
 use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdMask, f32x16, mask32x16};
 
-use super::scheme::Tile;
-use super::tiling::{Place, Tiling};
+use super::scheme::{Scheme, Tile};
+use super::sums::Sums;
+use super::tiling::{Place, Tiling, Window};
 use super::{Lanes, add_to, load, splat};
 
 /// Which corner of a pool won, a bit for each lane: the right column, and the bottom row.
@@ -22,21 +23,7 @@ pub(super) struct Sink<'a> {
     /// Every z, in the order of the tiles. Empty unless batch statistics are taken.
     pub kept: &'a mut [Lanes],
     /// The sums of z and z² for each block, filled beside `kept`.
-    pub moments: Vec<[Lanes; 2]>,
-}
-
-/// The index in the block's output of a position, if it has one.
-#[inline(always)]
-fn output_at(
-    tiling: &Tiling,
-    image: usize,
-    row: usize,
-    frame: usize,
-    block: usize,
-) -> Option<usize> {
-    let [rows, frames] = tiling.pooled();
-    let at = ((image * rows + row) * frames + frame) * tiling.output_blocks() + block;
-    (row < rows && frame < frames).then_some(at)
+    pub moments: Sums,
 }
 
 #[inline(always)]
@@ -44,38 +31,35 @@ fn is_computed(tiling: &Tiling, place: Place, i: usize, j: usize) -> bool {
     place.row + i < tiling.extent[0] && place.frame + j < tiling.extent[1]
 }
 
-#[expect(
-    clippy::needless_range_loop,
-    reason = "counted loops unroll into registers"
-)]
 impl Sink<'_> {
-    /// `size` repeats the tiling's, as a constant that the loops unroll by.
+    /// Takes one block of a tile, whose size is the outputs of two schemes.
     #[inline(always)]
-    pub fn absorb<S: Simd>(
+    pub fn absorb<S: Simd, Down: Scheme, Across: Scheme>(
         &mut self,
         simd: S,
         z: &Tile<S>,
-        size: [usize; 2],
-        place: Place,
+        (place, window): (Place, &Window),
         block: usize,
     ) {
         let tiling = &self.tiling;
-        let area = size[0] * size[1];
+        let area = Down::OUTPUTS * Across::OUTPUTS;
         if !self.kept.is_empty() {
             let kept =
                 &mut self.kept[(place.tile * tiling.output_blocks() + block) * area..][..area];
             let (mut sum, mut squares) = (splat(simd, 0.0), splat(simd, 0.0));
-            for i in 0..size[0] {
-                for j in 0..size[1] {
-                    z[i][j].store_array(&mut kept[i * size[1] + j]);
+            unroll!(
+                i < Down::OUTPUTS,
+                unroll!(j < Across::OUTPUTS, {
+                    z[i][j].store_array(&mut kept[i * Across::OUTPUTS + j]);
                     if is_computed(tiling, place, i, j) {
                         sum += z[i][j];
                         squares = z[i][j].mul_add(z[i][j], squares);
                     }
-                }
-            }
-            add_to(simd, &mut self.moments[block][0], sum);
-            add_to(simd, &mut self.moments[block][1], squares);
+                })
+            );
+            let [sums, sums_of_squares] = &mut self.moments.recent[block];
+            add_to(simd, sums, sum);
+            add_to(simd, sums_of_squares, squares);
         }
 
         let (scale, shift) = (
@@ -84,36 +68,30 @@ impl Sink<'_> {
         );
         let floor = splat(simd, self.floor);
         if !tiling.pool {
-            for i in 0..size[0] {
-                for j in 0..size[1] {
-                    if let Some(at) =
-                        output_at(tiling, place.image, place.row + i, place.frame + j, block)
-                    {
-                        floor
-                            .max(z[i][j].mul_add(scale, shift))
-                            .store_array(&mut self.output[at]);
+            unroll!(
+                i < Down::OUTPUTS,
+                unroll!(j < Across::OUTPUTS, {
+                    if let Some(output) = self.output.get_mut(window.at(i, j, block)) {
+                        floor.max(z[i][j].mul_add(scale, shift)).store_array(output);
                     }
-                }
-            }
+                })
+            );
             return;
         }
-        for i in 0..size[0] / 2 {
-            for j in 0..size[1] / 2 {
-                let (row, frame) = (place.row / 2 + i, place.frame / 2 + j);
-                let Some(at) = output_at(tiling, place.image, row, frame, block) else {
-                    continue;
-                };
-                let (top, top_right) = larger(z[2 * i][2 * j] * scale, z[2 * i][2 * j + 1] * scale);
-                let (low, low_right) =
-                    larger(z[2 * i + 1][2 * j] * scale, z[2 * i + 1][2 * j + 1] * scale);
+        unroll!(i < Down::OUTPUTS / 2, unroll!(j < Across::OUTPUTS / 2, {
+            let at = window.at(i, j, block);
+            if let Some(output) = self.output.get_mut(at) {
+                let (upper, lower) = (&z[2 * i], &z[2 * i + 1]);
+                let (top, top_right) = larger(upper[2 * j] * scale, upper[2 * j + 1] * scale);
+                let (low, low_right) = larger(lower[2 * j] * scale, lower[2 * j + 1] * scale);
                 let (peak, bottom) = larger(top, low);
-                floor.max(peak + shift).store_array(&mut self.output[at]);
-                if !self.winners.is_empty() {
+                floor.max(peak + shift).store_array(output);
+                if let Some(winners) = self.winners.get_mut(at) {
                     let right = (bottom & low_right) | (!bottom & top_right);
-                    self.winners[at] = [right.to_bitmask() as u16, bottom.to_bitmask() as u16];
+                    *winners = [right.to_bitmask() as u16, bottom.to_bitmask() as u16];
                 }
             }
-        }
+        }, 0 1), 0 1);
     }
 }
 
@@ -148,60 +126,61 @@ pub(super) fn gated<S: Simd>(simd: S, gradient: &Lanes, output: &Lanes) -> f32x1
         .select(load(simd, gradient), zero)
 }
 
-#[expect(
-    clippy::needless_range_loop,
-    reason = "counted loops unroll into registers"
-)]
 impl Source<'_> {
     #[inline(always)]
-    pub fn emit<S: Simd>(&self, simd: S, size: [usize; 2], place: Place, block: usize) -> Tile<S> {
+    pub fn emit<S: Simd, Down: Scheme, Across: Scheme>(
+        &self,
+        simd: S,
+        (place, window): (Place, &Window),
+        block: usize,
+    ) -> Tile<S> {
         let tiling = &self.tiling;
         let zero = splat(simd, 0.0);
         let scale = load(simd, &self.scale[block]);
+        let gradients = &self.gradient[..self.output.len()];
         let mut tile: Tile<S> = [[zero; _]; _];
         if tiling.pool {
-            for i in 0..size[0] / 2 {
-                for j in 0..size[1] / 2 {
-                    let (row, frame) = (place.row / 2 + i, place.frame / 2 + j);
-                    let Some(at) = output_at(tiling, place.image, row, frame, block) else {
-                        continue;
-                    };
-                    let gradient = gated(simd, &self.gradient[at], &self.output[at]) * scale;
+            unroll!(i < Down::OUTPUTS / 2, unroll!(j < Across::OUTPUTS / 2, {
+                let at = window.at(i, j, block);
+                if let Some(output) = self.output.get(at) {
+                    let gradient = gated(simd, &gradients[at], output) * scale;
                     let right = mask32x16::from_bitmask(simd, self.winners[at][0].into());
                     let bottom = mask32x16::from_bitmask(simd, self.winners[at][1].into());
                     let halves = [bottom.select(zero, gradient), bottom.select(gradient, zero)];
-                    for half in 0..2 {
+                    unroll!(half < 2, {
                         tile[2 * i + half][2 * j] = right.select(zero, halves[half]);
                         tile[2 * i + half][2 * j + 1] = right.select(halves[half], zero);
-                    }
+                    }, 0 1);
                 }
-            }
+            }, 0 1), 0 1);
         } else {
-            for i in 0..size[0] {
-                for j in 0..size[1] {
-                    if let Some(at) =
-                        output_at(tiling, place.image, place.row + i, place.frame + j, block)
-                    {
-                        tile[i][j] = gated(simd, &self.gradient[at], &self.output[at]) * scale;
+            unroll!(
+                i < Down::OUTPUTS,
+                unroll!(j < Across::OUTPUTS, {
+                    let at = window.at(i, j, block);
+                    if let Some(output) = self.output.get(at) {
+                        tile[i][j] = gated(simd, &gradients[at], output) * scale;
                     }
-                }
-            }
+                })
+            );
         }
 
         if !self.kept.is_empty() {
-            let area = size[0] * size[1];
+            let area = Down::OUTPUTS * Across::OUTPUTS;
             let kept = &self.kept[(place.tile * tiling.output_blocks() + block) * area..][..area];
             let (offset, slope) = (
                 load(simd, &self.offset[block]),
                 load(simd, &self.slope[block]),
             );
-            for i in 0..size[0] {
-                for j in 0..size[1] {
+            unroll!(
+                i < Down::OUTPUTS,
+                unroll!(j < Across::OUTPUTS, {
                     if is_computed(tiling, place, i, j) {
-                        tile[i][j] += load(simd, &kept[i * size[1] + j]).mul_add(slope, offset);
+                        let z = load(simd, &kept[i * Across::OUTPUTS + j]);
+                        tile[i][j] += z.mul_add(slope, offset);
                     }
-                }
-            }
+                })
+            );
         }
         tile
     }

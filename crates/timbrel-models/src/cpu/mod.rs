@@ -1,30 +1,42 @@
-//! The custom ops that run the networks on a CPU.
+//! The kernels that run the networks on a CPU.
 //!
 //! Activations are channels last, (image, row, frame, channel), and every kernel works on
 //! [`Lanes`]: sixteen neighbouring channels. Weights are stored to match, as (block of sixteen
 //! outputs, input, lane). Work is divided by shape alone, never by the number of threads, so
 //! results do not depend on that number.
 //!
-//! The ops hand candle only the gradient of their input. Those of their parameters go straight to
-//! the buffers that the optimiser reads, which spares candle's zeroing and adding of each one.
+//! The gradients of parameters go straight to the buffers that the optimiser reads, which spares
+//! candle's zeroing and adding of each one.
 
+/// Repeats a statement for each index below a constant of at most six. Left to itself, the compiler
+/// keeps such loops, and with them whole tiles in memory where registers would do.
+macro_rules! unroll {
+    ($index:ident < $count:expr, $body:expr) => { unroll!($index < $count, $body, 0 1 2 3 4 5) };
+    ($index:ident < $count:expr, $body:expr, $($value:literal)*) => {{
+        $(if const { $value < $count } {
+            let $index: usize = $value;
+            $body;
+        })*
+    }};
+}
+
+mod chain;
 mod conv;
 mod dense;
 mod epilogue;
 mod matrix;
 mod patches;
 mod product;
+mod reshape;
 mod scheme;
-mod summary;
+mod sums;
 mod tiling;
 mod winograd;
 mod workspace;
 
 use fearless_simd::{Simd, SimdBase, f32x16};
 
-pub(crate) use conv::ConvOp;
-pub(crate) use dense::DenseOp;
-pub(crate) use summary::SummaryOp;
+pub(crate) use chain::run;
 pub(crate) use winograd::TransformedWeights;
 pub(crate) use workspace::Workspace;
 

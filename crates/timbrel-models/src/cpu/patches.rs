@@ -8,12 +8,16 @@ use fearless_simd::{Simd, SimdBase, dispatch};
 use super::epilogue::{Sink, Source};
 use super::matrix::Grid;
 use super::product::Product;
-use super::scheme::Tile;
+use super::scheme::{F, Scheme, Tile};
 use super::tiling::{Place, Tiling};
 use super::workspace::{Buffer, Workspace};
 use super::{Lanes, load, splat};
 
-pub(super) const TILE: [usize; 2] = [2, 4];
+/// Only the tile sizes of these schemes are used.
+type Down = F<2, 1>;
+type Across = F<4, 1>;
+
+pub(super) const TILE: [usize; 2] = [Down::OUTPUTS, Across::OUTPUTS];
 const STRIP_TILES: usize = 32;
 
 /// A run of tiles in one band, with its patch matrix and its convolution.
@@ -104,34 +108,42 @@ impl Strip {
     }
 
     #[inline(always)]
-    fn at(&self, tile: usize, position: usize, block: usize) -> usize {
-        let (i, j) = (position / TILE[1], position % TILE[1]);
+    fn at(&self, tile: usize, i: usize, j: usize, block: usize) -> usize {
         self.values.at((i * self.tiles + tile) * TILE[1] + j, block)
     }
 
     #[inline(always)]
     fn finish<S: Simd>(&self, simd: S, values: &[Lanes], sink: &mut Sink) {
         for tile in 0..self.tiles {
+            let place = self.place(tile);
+            let window = sink.tiling.output_window(place);
             for block in 0..self.values.blocks() {
                 let mut z: Tile<S> = [[splat(simd, 0.0); _]; _];
-                for position in 0..TILE[0] * TILE[1] {
-                    z[position / TILE[1]][position % TILE[1]] =
-                        load(simd, &values[self.at(tile, position, block)]);
-                }
-                sink.absorb(simd, &z, TILE, self.place(tile), block);
+                unroll!(
+                    i < TILE[0],
+                    unroll!(j < TILE[1], {
+                        z[i][j] = load(simd, &values[self.at(tile, i, j, block)]);
+                    })
+                );
+                sink.absorb::<S, Down, Across>(simd, &z, (place, &window), block);
             }
         }
+        sink.moments.settle();
     }
 
     #[inline(always)]
     fn spread<S: Simd>(&self, simd: S, source: &Source, values: &mut [Lanes]) {
         for tile in 0..self.tiles {
+            let place = self.place(tile);
+            let window = source.tiling.output_window(place);
             for block in 0..self.values.blocks() {
-                let gradient = source.emit(simd, TILE, self.place(tile), block);
-                for position in 0..TILE[0] * TILE[1] {
-                    gradient[position / TILE[1]][position % TILE[1]]
-                        .store_array(&mut values[self.at(tile, position, block)]);
-                }
+                let gradient = source.emit::<S, Down, Across>(simd, (place, &window), block);
+                unroll!(
+                    i < TILE[0],
+                    unroll!(j < TILE[1], {
+                        gradient[i][j].store_array(&mut values[self.at(tile, i, j, block)]);
+                    })
+                );
             }
         }
     }

@@ -20,7 +20,12 @@ type Table = [[f32; MOST]; MOST];
 pub(super) type Tile<S> = [[f32x16<S>; MOST]; MOST];
 
 /// A small matrix that is known at compile time, so that its zeros and ones cost nothing.
+///
+/// The rows of two opposite points differ only in signs. So the table holds their half sum and half
+/// difference, which have half the terms, and a butterfly joins those.
 pub(super) trait Map {
+    /// Whether the points are the outputs.
+    const TO_POINTS: bool = true;
     const FROM: usize;
     const TO: usize;
     const TABLE: Table;
@@ -53,22 +58,23 @@ pub(super) struct Adjoint<M>(PhantomData<M>);
 impl<A: Scheme> Map for Inputs<A> {
     const FROM: usize = A::POINTS;
     const TO: usize = A::POINTS;
-    const TABLE: Table = vanishing_polynomials(A::POINTS);
+    const TABLE: Table = paired(vanishing_polynomials(A::POINTS), A::POINTS);
 }
 
 impl<A: Scheme> Map for Taps<A> {
     const FROM: usize = A::TAPS;
     const TO: usize = A::POINTS;
-    const TABLE: Table = powers(A::POINTS, A::TAPS, true);
+    const TABLE: Table = paired(powers(A::POINTS, A::TAPS, true), A::POINTS);
 }
 
 impl<A: Scheme> Map for Outputs<A> {
     const FROM: usize = A::OUTPUTS;
     const TO: usize = A::POINTS;
-    const TABLE: Table = powers(A::POINTS, A::OUTPUTS, false);
+    const TABLE: Table = paired(powers(A::POINTS, A::OUTPUTS, false), A::POINTS);
 }
 
 impl<M: Map> Map for Adjoint<M> {
+    const TO_POINTS: bool = !M::TO_POINTS;
     const FROM: usize = M::TO;
     const TO: usize = M::FROM;
     const TABLE: Table = {
@@ -129,48 +135,70 @@ const fn powers(points: usize, count: usize, divided: bool) -> Table {
     table
 }
 
+/// Replaces the rows of each pair of opposite points by their half sum and half difference.
+const fn paired(mut table: Table, points: usize) -> Table {
+    let mut point = 1;
+    while point + 2 < points {
+        let mut column = 0;
+        while column < MOST {
+            let (plus, minus) = (table[point][column], table[point + 1][column]);
+            table[point][column] = (plus + minus) / 2.0;
+            table[point + 1][column] = (plus - minus) / 2.0;
+            column += 1;
+        }
+        point += 2;
+    }
+    table
+}
+
 #[inline(always)]
-fn apply<S: Simd, M: Map>(simd: S, line: &[f32x16<S>; MOST]) -> [f32x16<S>; MOST] {
+fn butterflies<S: Simd>(mut line: [f32x16<S>; MOST], points: usize) -> [f32x16<S>; MOST] {
+    if points > 3 {
+        (line[1], line[2]) = (line[1] + line[2], line[1] - line[2]);
+    }
+    if points > 5 {
+        (line[3], line[4]) = (line[3] + line[4], line[3] - line[4]);
+    }
+    line
+}
+
+#[inline(always)]
+fn apply<S: Simd, M: Map>(simd: S, line: [f32x16<S>; MOST]) -> [f32x16<S>; MOST] {
+    let line = butterflies(line, if M::TO_POINTS { 0 } else { M::FROM });
     macro_rules! row {
         ($to:literal) => { row!($to: 0 1 2 3 4 5) };
         ($to:literal: $($from:literal)*) => {{
             // Adding to minus zero changes no number, so the compiler drops that addition.
             let mut sum = splat(simd, -0.0);
-            $(if const { M::TABLE[$to][$from] != 0.0 } {
+            $(if const { M::TABLE[$to][$from] == 1.0 } {
+                sum += line[$from];
+            })*
+            $(if const { M::TABLE[$to][$from] != 0.0 && M::TABLE[$to][$from] != 1.0 } {
                 sum = line[$from].mul_add(splat(simd, const { M::TABLE[$to][$from] }), sum);
             })*
             sum
         }};
     }
-    [row!(0), row!(1), row!(2), row!(3), row!(4), row!(5)]
+    let line = [row!(0), row!(1), row!(2), row!(3), row!(4), row!(5)];
+    butterflies(line, if M::TO_POINTS { M::TO } else { 0 })
 }
 
 /// Applies `Down` to the columns and `Across` to the rows of the tile that `read` gives.
 #[inline(always)]
-#[expect(
-    clippy::needless_range_loop,
-    reason = "counted loops unroll into registers"
-)]
 pub(super) fn transform<S: Simd, Down: Map, Across: Map>(
     simd: S,
     read: impl Fn(usize, usize) -> f32x16<S>,
     mut write: impl FnMut(usize, usize, f32x16<S>),
 ) {
-    let mut middle: Tile<S> = [[splat(simd, 0.0); MOST]; MOST];
-    for j in 0..Across::FROM {
-        let mut column = [splat(simd, 0.0); MOST];
-        for i in 0..Down::FROM {
-            column[i] = read(i, j);
-        }
-        let column = apply::<S, Down>(simd, &column);
-        for i in 0..Down::TO {
-            middle[i][j] = column[i];
-        }
-    }
-    for i in 0..Down::TO {
-        let row = apply::<S, Across>(simd, &middle[i]);
-        for j in 0..Across::TO {
-            write(i, j, row[j]);
-        }
-    }
+    let mut columns: Tile<S> = [[splat(simd, 0.0); MOST]; MOST];
+    unroll!(j < Across::FROM, {
+        unroll!(i < Down::FROM, columns[j][i] = read(i, j));
+        columns[j] = apply::<S, Down>(simd, columns[j]);
+    });
+    unroll!(i < Down::TO, {
+        let mut row = [splat(simd, 0.0); MOST];
+        unroll!(j < Across::FROM, row[j] = columns[j][i]);
+        let row = apply::<S, Across>(simd, row);
+        unroll!(j < Across::TO, write(i, j, row[j]));
+    });
 }

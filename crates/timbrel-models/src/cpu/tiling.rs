@@ -1,6 +1,7 @@
 //! How a convolution is cut into tiles, and its images into groups for the threads.
 
 use super::LANES;
+use super::scheme::MOST;
 
 /// Tiles in a group, at least: each group pays for a weight gradient of its own.
 const GROUP_TILES: usize = 96;
@@ -33,7 +34,57 @@ pub(super) struct Place {
     pub frame: usize,
 }
 
+/// Where the positions of a tile lie among the lines of a batch.
+///
+/// A position outside the image gets an index beyond any slice, so the one check of `get` serves
+/// for both padding and bounds.
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    rows: [usize; MOST],
+    frames: [usize; MOST],
+}
+
+impl Window {
+    /// For images of `[rows, frames]` with `blocks` lines a position. `corner` wraps below zero.
+    #[inline(always)]
+    pub fn new(
+        image: usize,
+        corner: [usize; 2],
+        [rows, frames]: [usize; 2],
+        blocks: usize,
+    ) -> Self {
+        const OUTSIDE: usize = usize::MAX / 4;
+        let mut window = Self {
+            rows: [OUTSIDE; MOST],
+            frames: [OUTSIDE; MOST],
+        };
+        unroll!(step < MOST, {
+            let (row, frame) = (corner[0].wrapping_add(step), corner[1].wrapping_add(step));
+            if row < rows {
+                window.rows[step] = (image * rows + row) * frames * blocks;
+            }
+            if frame < frames {
+                window.frames[step] = frame * blocks;
+            }
+        });
+        window
+    }
+
+    #[inline(always)]
+    pub fn at(&self, i: usize, j: usize, block: usize) -> usize {
+        self.rows[i] + block + self.frames[j]
+    }
+}
+
 impl Tiling {
+    /// The positions of the block's output that come from a tile.
+    #[inline(always)]
+    pub fn output_window(&self, place: Place) -> Window {
+        let halve = usize::from(self.pool);
+        let corner = [place.row >> halve, place.frame >> halve];
+        Window::new(place.image, corner, self.pooled(), self.output_blocks())
+    }
+
     pub fn tiles_down(&self) -> usize {
         self.extent[0].div_ceil(self.tile[0])
     }

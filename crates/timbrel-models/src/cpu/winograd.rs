@@ -15,7 +15,7 @@ use super::epilogue::{Sink, Source};
 use super::matrix::Grid;
 use super::product::{PARALLEL_WORK, Product};
 use super::scheme::{Adjoint, F, Inputs, Outputs, Scheme, Taps, Tile, transform};
-use super::tiling::{Place, Tiling};
+use super::tiling::{Tiling, Window};
 use super::workspace::{Buffer, Workspace};
 use super::{LANES, Lanes, add_to, load, splat};
 
@@ -243,20 +243,19 @@ impl<Down: Scheme, Across: Scheme> Winograd<Down, Across> {
         block * tiling.fan_in() + tap * tiling.inputs + input
     }
 
-    /// The index of a position of a tile's input, unless that is padding.
     #[inline(always)]
-    fn input_at(tiling: &Tiling, place: Place, i: usize, j: usize, block: usize) -> Option<usize> {
-        let row = (place.row + i).wrapping_sub(Down::TAPS / 2);
-        let frame = (place.frame + j).wrapping_sub(Across::TAPS / 2);
-        if row < tiling.rows && frame < tiling.frames {
-            Some(
-                ((place.image * tiling.rows + row) * tiling.frames + frame)
-                    * (tiling.inputs / LANES)
-                    + block,
-            )
-        } else {
-            None
-        }
+    fn input_window(tiling: &Tiling, tile: usize) -> Window {
+        let place = tiling.place(tile);
+        let corner = [
+            place.row.wrapping_sub(Down::TAPS / 2),
+            place.frame.wrapping_sub(Across::TAPS / 2),
+        ];
+        Window::new(
+            place.image,
+            corner,
+            [tiling.rows, tiling.frames],
+            tiling.inputs / LANES,
+        )
     }
 
     #[inline(always)]
@@ -325,14 +324,16 @@ impl<Down: Scheme, Across: Scheme> Winograd<Down, Across> {
         v: &mut [Lanes],
     ) {
         for (row, tile) in run.enumerate() {
-            let place = tiling.place(tile);
+            let window = Self::input_window(tiling, tile);
             for block in 0..stack.grid.blocks() {
                 transform::<S, Inputs<Down>, Inputs<Across>>(
                     simd,
                     #[inline(always)]
-                    |i, j| match Self::input_at(tiling, place, i, j, block) {
-                        Some(at) => load(simd, &input[at]),
-                        None => splat(simd, 0.0),
+                    |i, j| {
+                        load(
+                            simd,
+                            input.get(window.at(i, j, block)).unwrap_or(&[0.0; LANES]),
+                        )
                     },
                     #[inline(always)]
                     |i, j, value| {
@@ -353,7 +354,7 @@ impl<Down: Scheme, Across: Scheme> Winograd<Down, Across> {
         gradient: &mut [Lanes],
     ) {
         for (row, tile) in run.enumerate() {
-            let place = tiling.place(tile);
+            let window = Self::input_window(tiling, tile);
             for block in 0..stack.grid.blocks() {
                 transform::<S, Adjoint<Inputs<Down>>, Adjoint<Inputs<Across>>>(
                     simd,
@@ -361,8 +362,8 @@ impl<Down: Scheme, Across: Scheme> Winograd<Down, Across> {
                     |i, j| load(simd, &dv[Self::point_at(stack, i, j, row, block)]),
                     #[inline(always)]
                     |i, j, value| {
-                        if let Some(at) = Self::input_at(tiling, place, i, j, block) {
-                            add_to(simd, &mut gradient[at], value);
+                        if let Some(sum) = gradient.get_mut(window.at(i, j, block)) {
+                            add_to(simd, sum, value);
                         }
                     },
                 );
@@ -380,6 +381,7 @@ impl<Down: Scheme, Across: Scheme> Winograd<Down, Across> {
     ) {
         for (row, tile) in run.enumerate() {
             let place = sink.tiling.place(tile);
+            let window = sink.tiling.output_window(place);
             for block in 0..stack.grid.blocks() {
                 let mut z: Tile<S> = [[splat(simd, 0.0); _]; _];
                 transform::<S, Adjoint<Outputs<Down>>, Adjoint<Outputs<Across>>>(
@@ -389,9 +391,10 @@ impl<Down: Scheme, Across: Scheme> Winograd<Down, Across> {
                     #[inline(always)]
                     |i, j, value| z[i][j] = value,
                 );
-                sink.absorb(simd, &z, Self::TILE, place, block);
+                sink.absorb::<S, Down, Across>(simd, &z, (place, &window), block);
             }
         }
+        sink.moments.settle();
     }
 
     #[inline(always)]
@@ -404,8 +407,9 @@ impl<Down: Scheme, Across: Scheme> Winograd<Down, Across> {
     ) {
         for (row, tile) in run.enumerate() {
             let place = source.tiling.place(tile);
+            let window = source.tiling.output_window(place);
             for block in 0..stack.grid.blocks() {
-                let gradient = source.emit(simd, Self::TILE, place, block);
+                let gradient = source.emit::<S, Down, Across>(simd, (place, &window), block);
                 transform::<S, Outputs<Down>, Outputs<Across>>(
                     simd,
                     #[inline(always)]

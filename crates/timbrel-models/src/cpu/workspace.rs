@@ -1,5 +1,6 @@
 //! Scratch buffers that outlive a step, so that no step pays for fresh pages.
 
+use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
@@ -12,7 +13,8 @@ use super::{LANES, Lanes, lanes, lanes_mut};
 #[derive(Clone)]
 pub(crate) struct Workspace {
     pub(crate) level: Level,
-    spare: Arc<Mutex<Vec<Vec<f32>>>>,
+    /// By length, rounded up to a power of two so that similar sizes share buffers.
+    spare: Arc<Mutex<BTreeMap<usize, Vec<Vec<f32>>>>>,
 }
 
 impl Workspace {
@@ -25,17 +27,8 @@ impl Workspace {
 
     /// `length` cache lines with arbitrary content.
     pub(super) fn buffer(&self, length: usize) -> Buffer {
-        let needed = (length + 1) * LANES;
-        let mut spare = self.spare.lock();
-        let fitting = (0..spare.len())
-            .filter(|&index| spare[index].len() >= needed)
-            .min_by_key(|&index| spare[index].len());
-        // Dropping a buffer for each new one keeps their number at what is in use at once.
-        let reused = match fitting {
-            Some(index) => Some(spare.swap_remove(index)),
-            None => spare.pop().and(None),
-        };
-        drop(spare);
+        let needed = (length.next_power_of_two() + 1) * LANES;
+        let reused = self.spare.lock().get_mut(&needed).and_then(Vec::pop);
         let values = reused.unwrap_or_else(|| vec![0.0; needed]);
         let start = values.as_ptr().align_offset(size_of::<Lanes>()).min(LANES);
         Buffer {
@@ -77,9 +70,8 @@ impl DerefMut for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        self.home
-            .spare
-            .lock()
-            .push(std::mem::take(&mut self.values));
+        let values = std::mem::take(&mut self.values);
+        let mut spare = self.home.spare.lock();
+        spare.entry(values.len()).or_default().push(values);
     }
 }

@@ -209,7 +209,8 @@ fn work_that_is_divided_gives_the_same_result() {
     let long = [
         Conv::new(16).pooled().into(),
         Conv::new(32).normalised().into(),
-        Layer::GlobalAverage,
+        // After a plain average, candle's sums in f32 are too rough to be the reference.
+        Layer::MeanAndMax,
     ];
     for (architecture, examples) in [
         (Architecture::new([2, 8, 1101], long, 2, Head::Sigmoid), 3),
