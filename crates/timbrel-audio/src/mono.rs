@@ -63,7 +63,10 @@ impl MonoReader {
         })
     }
 
-    /// The next samples, about a second of them and never none, or `None` at the end.
+    /// The next samples, never none, or `None` at the end.
+    ///
+    /// From a pipe they lag by at most the downmix's window of 32768 samples, if there are several
+    /// channels, and by the resampler's block, which is a third of a second from 44.1 to 16 kHz.
     pub fn next_block(&mut self) -> Result<Option<&[f32]>> {
         self.block.clear();
         while self.block.is_empty() && !self.is_finished {
@@ -109,6 +112,10 @@ impl MonoReader {
     /// Decodes once, and appends to `block` whatever that completes.
     fn advance(&mut self) -> Result<()> {
         match self.reader.next_block()? {
+            // One channel has no polarity to judge, so it need not wait for a whole window.
+            Some(decoded) if decoded.nrows() == 1 => {
+                self.resampler.push(&rows(decoded)[0], &mut self.block);
+            }
             Some(decoded) => {
                 for (pending, row) in self.pending.iter_mut().zip(rows(decoded)) {
                     pending.extend_from_slice(&row);

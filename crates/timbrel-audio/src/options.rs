@@ -103,8 +103,8 @@ impl ReadOptions {
 
     /// Opens any reader, such as a pipe or a download. Errors call it `name`.
     ///
-    /// MP4 and CAF may keep their index at the end, so they are first copied to a temporary file.
-    /// Every other format is decoded as it arrives.
+    /// Audio is decoded as it arrives. Only MP4 with its index at the end, and compressed CAF, are
+    /// first copied to a temporary file.
     pub fn open_stream(
         &self,
         reader: impl Read + Send + Sync + 'static,

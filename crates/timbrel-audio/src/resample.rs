@@ -4,6 +4,8 @@
 //! whole units is transformed, its spectrum is tapered and cut or padded to the new length, and
 //! it is transformed back. The taper is real, so there is no delay. Its impulse response wraps
 //! around the block's edges; blocks overlap by a margin that holds it, and margins are dropped.
+//! All of this maps real signals to real signals, so two blocks go through at once, as the real
+//! and the imaginary part of one complex signal.
 
 use std::f64::consts::PI;
 use std::fmt;
@@ -11,8 +13,8 @@ use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView2};
 use num_integer::gcd;
-use realfft::num_complex::Complex32;
-use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
+use rustfft::num_complex::Complex32;
+use rustfft::{Fft, FftPlanner};
 
 use crate::Result;
 use crate::limits::check_rate_setting;
@@ -77,7 +79,7 @@ pub struct Resampler {
     to_hz: u32,
     /// Absent when the rates are equal.
     blocks: Option<BlockFilter>,
-    /// The start of the next block: a margin of old input, or of zeros, and what has come since.
+    /// The start of the next two blocks: a margin of old input or zeros, and what has come since.
     pending: Vec<f32>,
     samples_in: u64,
     samples_out: u64,
@@ -108,8 +110,8 @@ impl Resampler {
             return output.extend_from_slice(input);
         };
         self.samples_in += input.len() as u64;
-        let block_len = blocks.forward.len();
-        while let Some((taken, rest)) = input.split_at_checked(block_len - self.pending.len()) {
+        let pair_len = blocks.pair_len();
+        while let Some((taken, rest)) = input.split_at_checked(pair_len - self.pending.len()) {
             self.pending.extend_from_slice(taken);
             let resampled = blocks.advance(&mut self.pending);
             output.extend_from_slice(resampled);
@@ -126,7 +128,7 @@ impl Resampler {
             return;
         };
         while missing > 0 {
-            self.pending.resize(blocks.forward.len(), 0.0);
+            self.pending.resize(blocks.pair_len(), 0.0);
             let resampled = blocks.advance(&mut self.pending);
             let count = missing.min(resampled.len());
             output.extend_from_slice(&resampled[..count]);
@@ -153,15 +155,15 @@ impl fmt::Debug for Resampler {
 
 #[derive(Clone)]
 struct BlockFilter {
-    forward: Arc<dyn RealToComplex<f32>>,
-    inverse: Arc<dyn ComplexToReal<f32>>,
+    forward: Arc<dyn Fft<f32>>,
+    inverse: Arc<dyn Fft<f32>>,
     /// The gain of each bin below the lower Nyquist frequency, with the transforms' scale.
     gains: Vec<f32>,
     margin_in: usize,
     margin_out: usize,
-    spectrum: Vec<Complex32>,
+    block_in: Vec<Complex32>,
+    block_out: Vec<Complex32>,
     scratch: Vec<Complex32>,
-    overlap: Vec<f32>,
     output: Vec<f32>,
 }
 
@@ -180,52 +182,72 @@ impl BlockFilter {
             .max(4 * margin_units)
             .next_power_of_two();
 
-        let mut planner = RealFftPlanner::new();
+        let mut planner = FftPlanner::new();
         let forward = planner.plan_fft_forward(block_units * unit_in);
         let inverse = planner.plan_fft_inverse(block_units * unit_out);
-        let scratch_len = forward.get_scratch_len().max(inverse.get_scratch_len());
+        let scratch_len = forward
+            .get_inplace_scratch_len()
+            .max(inverse.get_inplace_scratch_len());
         Self {
             gains: taper(block_units * unit_low / 2, 1.0 / forward.len() as f64),
             margin_in: margin_units * unit_in,
             margin_out: margin_units * unit_out,
-            spectrum: vec![Complex32::ZERO; forward.complex_len().max(inverse.complex_len())],
+            block_in: vec![Complex32::ZERO; forward.len()],
+            block_out: vec![Complex32::ZERO; inverse.len()],
             scratch: vec![Complex32::ZERO; scratch_len],
-            overlap: Vec::new(),
-            output: inverse.make_output_vec(),
+            output: vec![0.0; 2 * (block_units - 2 * margin_units) * unit_out],
             forward,
             inverse,
         }
     }
 
-    /// Resamples the full `block`, and leaves in it the part that the next one shares.
-    fn advance(&mut self, block: &mut Vec<f32>) -> &[f32] {
-        const PLANNED: &str = "the buffers were made for these transforms";
-        // The transform overwrites its input.
-        self.overlap.clear();
-        self.overlap
-            .extend_from_slice(&block[block.len() - 2 * self.margin_in..]);
-        let spectrum = &mut self.spectrum[..self.forward.complex_len()];
-        self.forward
-            .process_with_scratch(block, spectrum, &mut self.scratch)
-            .expect(PLANNED);
-        block.clone_from(&self.overlap);
+    /// The input from the start of one block to the start of the next.
+    fn hop(&self) -> usize {
+        self.block_in.len() - 2 * self.margin_in
+    }
 
-        let spectrum = &mut self.spectrum[..self.inverse.complex_len()];
-        let (kept, stopped) = spectrum.split_at_mut(self.gains.len());
-        for (bin, gain) in kept.iter_mut().zip(&self.gains) {
-            *bin *= gain;
+    fn pair_len(&self) -> usize {
+        self.hop() + self.block_in.len()
+    }
+
+    /// Resamples the two blocks in `pair`, and leaves in it the part that the next one shares.
+    fn advance(&mut self, pair: &mut Vec<f32>) -> &[f32] {
+        let hop = self.hop();
+        for ((both, &first), &second) in self.block_in.iter_mut().zip(&*pair).zip(&pair[hop..]) {
+            *both = Complex32::new(first, second);
         }
-        stopped.fill(Complex32::ZERO);
-        // Even a NaN in the input must leave a spectrum that the transform accepts.
-        kept[0].im = 0.0;
+        pair.drain(..2 * hop);
+        self.forward
+            .process_with_scratch(&mut self.block_in, &mut self.scratch);
+
+        // Positive frequencies start the spectrum, and negative ones end it.
+        let (positive, negative) = self.gains.split_at(self.gains.len().div_ceil(2));
+        let negative_starts = [&self.block_in, &self.block_out].map(|x| x.len() - negative.len());
+        for (gains, [from, to]) in [(positive, [0, 0]), (negative, negative_starts)] {
+            let bins = self.block_out[to..].iter_mut().zip(&self.block_in[from..]);
+            for ((output, input), gain) in bins.zip(gains) {
+                *output = input * gain;
+            }
+        }
+        self.block_out[positive.len()..negative_starts[1]].fill(Complex32::ZERO);
+
         self.inverse
-            .process_with_scratch(spectrum, &mut self.output, &mut self.scratch)
-            .expect(PLANNED);
-        &self.output[self.margin_out..self.output.len() - self.margin_out]
+            .process_with_scratch(&mut self.block_out, &mut self.scratch);
+        let half = self.output.len() / 2;
+        let (first, second) = self.output.split_at_mut(half);
+        for ((first, second), both) in first
+            .iter_mut()
+            .zip(second)
+            .zip(&self.block_out[self.margin_out..])
+        {
+            (*first, *second) = (both.re, both.im);
+        }
+        &self.output
     }
 }
 
-/// Gains for `bins` bins up to Nyquist: `scale` in the passband, then falling to nothing.
+/// Gains for the `bins` bins up to Nyquist, then for their negatives in rising order. They are
+/// `scale` in the passband, and fall to nothing.
 fn taper(bins: usize, scale: f64) -> Vec<f32> {
     let half_width = (1.0 - PASSBAND) / 2.0;
     let slope = |bin: usize| {
@@ -240,7 +262,8 @@ fn taper(bins: usize, scale: f64) -> Vec<f32> {
         gains[bin - 1] += gains[bin];
     }
     let scale = scale / gains[0];
-    gains.iter().map(|gain| (gain * scale) as f32).collect()
+    let both_signs = gains.iter().chain(gains[1..].iter().rev());
+    both_signs.map(|gain| (gain * scale) as f32).collect()
 }
 
 fn bessel_i0(x: f64) -> f64 {

@@ -80,6 +80,7 @@ impl Source {
     }
 
     /// Gives the length, after moving what is left of a stream to an unnamed temporary file.
+    /// Positions then count from the start of that file.
     pub fn make_seekable(&mut self) -> io::Result<u64> {
         if let Some(len) = self.len {
             return Ok(len);
@@ -146,14 +147,21 @@ impl Source {
 
     /// Moves to the next `pattern`, and tells whether there is one before the end.
     pub fn skip_to(&mut self, pattern: &[u8]) -> io::Result<bool> {
+        self.skip_to_before(0, pattern)
+    }
+
+    /// As [`skip_to`](Self::skip_to), but stops `lead` bytes before the pattern.
+    pub fn skip_to_before(&mut self, lead: usize, pattern: &[u8]) -> io::Result<bool> {
+        let needed = lead + pattern.len();
         loop {
-            let available = self.peek_at_least(pattern.len())?;
-            let (len, found) = (available.len(), memmem::find(available, pattern));
-            if found.is_some() || len < pattern.len() {
+            let available = self.peek_at_least(needed)?;
+            let len = available.len();
+            let found = memmem::find(&available[lead.min(len)..], pattern);
+            if found.is_some() || len < needed {
                 self.consume(found.unwrap_or(len));
                 return Ok(found.is_some());
             }
-            self.consume(len + 1 - pattern.len());
+            self.consume(len + 1 - needed);
         }
     }
 

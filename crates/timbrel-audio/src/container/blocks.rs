@@ -47,7 +47,9 @@ impl Demuxer for Blocks {
     fn read(&mut self, source: &mut Source, packet: &mut Packet) -> Result<Next, Fault> {
         let position = source.position();
         let left = self.end.unwrap_or(u64::MAX).saturating_sub(position);
-        let data = source.peek(left.min(self.packet_bytes) as usize)?;
+        // A pipe's blocks are passed on as they arrive, without waiting for a full packet.
+        let data = source.peek_at_least(left.min(self.block_bytes) as usize)?;
+        let data = &data[..data.len().min(left.min(self.packet_bytes) as usize)];
         let whole = data.len() - data.len() % self.block_bytes as usize;
         if whole == 0 {
             // A stream may end with the byte that pads a chunk to an even length.

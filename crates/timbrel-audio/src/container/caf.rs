@@ -18,10 +18,9 @@ struct Description {
 }
 
 pub(super) fn open(source: &mut Source) -> Result<Container, Fault> {
-    // The packet table may follow the audio.
-    let file_len = source.make_seekable()?;
     source.skip(8)?;
-    let (mut description, mut data, mut cookie, mut table) = (None, None, Vec::new(), None);
+    let mut description: Option<Description> = None;
+    let (mut data, mut cookie, mut table) = (None, Vec::new(), None);
     while source.peek(12)?.len() == 12 {
         let mut header = Bytes(source.take(12)?);
         let (name, len) = (header.tag()?, header.be(8)?);
@@ -30,8 +29,16 @@ pub(super) fn open(source: &mut Source) -> Result<Container, Fault> {
             b"kuki" => cookie = source.peek(len.min(1 << 16) as usize)?.to_vec(),
             b"pakt" => table = Some(source.peek(len.min(1 << 26) as usize)?.to_vec()),
             b"data" => {
+                // Packets of varying size have a table, which may follow the audio.
+                let has_table = description.as_ref().is_none_or(|x| x.packet_bytes == 0);
+                if has_table {
+                    source.make_seekable()?;
+                }
                 let stated = (len != u64::MAX).then(|| len.saturating_sub(4));
                 data = Some((source.position() + 4, stated));
+                if !has_table {
+                    break;
+                }
             }
             _ => {}
         }
@@ -54,7 +61,7 @@ pub(super) fn open(source: &mut Source) -> Result<Container, Fault> {
         ..TrackInfo::new(codec)
     };
     table.skip(4)?;
-    let mut index = Index::new(file_len, None);
+    let mut index = Index::new(source.len(), None);
     let mut offset = start;
     for _ in 0..count {
         let Ok(size) = table.base_128() else {

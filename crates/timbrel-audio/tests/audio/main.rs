@@ -8,6 +8,7 @@ mod properties;
 mod real;
 mod refusals;
 mod silence;
+mod streams;
 mod writing;
 
 use std::alloc::System;

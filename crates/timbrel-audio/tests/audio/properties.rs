@@ -1,12 +1,19 @@
 //! Seeded cuts and corruptions of every fixture.
 
+use std::io::Cursor;
+
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use timbrel_audio::{Audio, MAX_AMPLITUDE, ReadOptions, Result};
+use timbrel_audio::{Audio, MAX_AMPLITUDE, ReadOptions, Reader, Result};
 
 use crate::{columns, fixture, fixture_names, read_bytes, read_part};
 
 const TRIALS: usize = 60;
+
+fn read_stream(bytes: &[u8], options: ReadOptions) -> Result<Audio> {
+    let reader = options.open_stream(Cursor::new(bytes.to_vec()), "input.bin");
+    reader.and_then(Reader::read_to_end)
+}
 
 fn assert_sane(result: Result<Audio>, case: &str) {
     match result {
@@ -32,6 +39,12 @@ fn a_cut_anywhere_gives_a_start_of_the_whole_or_an_error() {
         for _ in 0..TRIALS {
             let len = rng.random_range(0..bytes.len());
             let result = read_bytes(&bytes[..len]);
+            let streamed = read_stream(&bytes[..len], ReadOptions::new());
+            assert_eq!(
+                streamed.ok().as_ref(),
+                result.as_ref().ok(),
+                "{name} cut to {len}"
+            );
             if let Ok(cut) = &result {
                 let count = cut.samples.ncols().min(whole.ncols());
                 let (ours, start) = (columns(&cut.samples, 0, count), columns(&whole, 0, count));
@@ -67,10 +80,9 @@ fn corruption_anywhere_gives_finite_samples_or_an_error() {
                 }
             }
             let options = ReadOptions::new().offset_seconds(if trial % 4 == 0 { 1.5 } else { 0.0 });
-            assert_sane(
-                read_part(&bytes, options),
-                &format!("{name}, trial {trial}"),
-            );
+            for read in [read_part, read_stream] {
+                assert_sane(read(&bytes, options), &format!("{name}, trial {trial}"));
+            }
         }
     }
 }

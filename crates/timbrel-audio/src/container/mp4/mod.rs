@@ -3,68 +3,33 @@
 mod boxes;
 mod description;
 mod edits;
+mod fragments;
 mod packets;
+mod top_level;
 
 use self::boxes::Content;
-use self::packets::Defaults;
+use self::fragments::Fragments;
+use self::top_level::Movie;
 use super::indexed::{Index, Indexed};
-use super::{Container, MAX_TRACKS, TrackInfo, too_many_tracks};
+use super::{Container, Demuxer, MAX_TRACKS, TrackInfo, too_many_tracks};
 use crate::Fault;
-use crate::bytes::Bytes;
 use crate::codec::Codec;
 use crate::source::Source;
 
-/// The largest index that is read into memory. A day of video has one of about 50 MiB.
-const MAX_INDEX_BYTES: u64 = 1 << 28;
-
-/// A box at the top level of the file.
-struct TopBox {
-    name: [u8; 4],
-    start: u64,
-    end: u64,
-}
-
-/// Reads the header at the current position, if a valid one is there.
-fn read_top_box(source: &mut Source, file_len: u64) -> Result<Option<TopBox>, Fault> {
-    let start = source.position();
-    let peeked = source.peek(16)?;
-    let mut rest = Bytes(peeked);
-    let Ok((name, size)) = boxes::read_header(&mut rest) else {
-        return Ok(None);
-    };
-    if !name.iter().all(|x| (b' '..=b'~').contains(x)) {
-        return Ok(None);
-    }
-    let used = peeked.len() - rest.0.len();
-    source.consume(used);
-    let end = size.map_or(file_len, |size| source.position().saturating_add(size));
-    Ok(Some(TopBox { name, start, end }))
-}
-
-/// The content of the box whose header was just read.
-fn peek_content(source: &mut Source, end: u64) -> Result<Content<'_>, Fault> {
-    let size = end.saturating_sub(source.position());
-    if Some(end) > source.len() || size > MAX_INDEX_BYTES {
-        return Err(Fault::malformed("its index is cut short"));
-    }
-    Ok(Content(source.peek(size as usize)?))
-}
-
 pub(super) fn open(source: &mut Source) -> Result<Container, Fault> {
-    // The index may follow the audio.
+    if source.len().is_none()
+        && let Some(movie) = Movie::peek_leading(source)?
+        && let Ok(container) = read_movie(&movie, None)
+    {
+        return Ok(container);
+    }
     let file_len = source.make_seekable()?;
-    let (movie, movie_end) = loop {
-        let Some(top) = read_top_box(source, file_len)? else {
-            return Err(Fault::malformed(
-                "its index (the moov box) is missing, as when a recording or download stops early",
-            ));
-        };
-        if top.name == *b"moov" {
-            break (peek_content(source, top.end)?.0.to_vec(), top.end);
-        }
-        source.seek(top.end)?;
-    };
-    let movie = Content(&movie);
+    read_movie(&Movie::find(source)?, Some(file_len))
+}
+
+/// Without a `file_len`, it fails unless the packets can be read as they arrive.
+fn read_movie(movie: &Movie, file_len: Option<u64>) -> Result<Container, Fault> {
+    let (movie_end, movie) = (movie.end, Content(&movie.content));
     let is_audio = |track: &Content<'_>| {
         let handler = track.find(b"mdia").and_then(|media| media.find(b"hdlr"));
         handler.is_some_and(|handler| handler.0.get(8..12) == Some(b"soun"))
@@ -76,17 +41,16 @@ pub(super) fn open(source: &mut Source) -> Result<Container, Fault> {
     let tracks = audio_tracks
         .iter()
         .map(|&track| read_track(track, file_len, audio_tracks.len()));
-    let (mut tracks, mut indices): (Vec<_>, Vec<_>) = tracks.collect::<Result<_, _>>()?;
-
-    if let Some(extensions) = movie.find(b"mvex") {
-        let defaults = extensions.all(b"trex").take(MAX_TRACKS).map(Defaults::read);
-        let defaults = defaults.collect::<Result<Vec<_>, _>>()?;
-        source.seek(movie_end)?;
-        list_fragments(source, file_len, &defaults, &mut indices)?;
+    let (mut tracks, (ids, indices)): (Vec<_>, (Vec<_>, Vec<_>)) =
+        tracks.collect::<Result<_, _>>()?;
+    if file_len.is_none() && !indices.iter().all(|index| index.runs_forwards(movie_end)) {
+        return Err(Fault::unsupported(
+            "a stream whose packets are out of order",
+        ));
     }
 
     let movie_timescale = movie.require(b"mvhd")?.field_after_dates()?;
-    for ((track, info), (_, index)) in audio_tracks.iter().zip(&mut tracks).zip(&indices) {
+    for ((track, info), index) in audio_tracks.iter().zip(&mut tracks).zip(&indices) {
         if let Some(list) = track.find(b"edts").and_then(|x| x.find(b"elst"))
             && let Err(fault) = edits::apply_edit_list(list, movie_timescale, index.time, info)
         {
@@ -102,16 +66,18 @@ pub(super) fn open(source: &mut Source) -> Result<Container, Fault> {
             info.length = None;
         }
     }
-    Ok(Container {
-        tracks,
-        demuxer: Box::new(Indexed::new(indices.into_iter().map(|x| x.1).collect())),
-    })
+    let packets = Indexed::new(indices);
+    let demuxer: Box<dyn Demuxer> = match movie.find(b"mvex") {
+        Some(extensions) => Box::new(Fragments::new(extensions, movie_end, ids, packets)?),
+        None => Box::new(packets),
+    };
+    Ok(Container { tracks, demuxer })
 }
 
 /// A track's description, with its number and its packets.
 fn read_track(
     track: Content<'_>,
-    file_len: u64,
+    file_len: Option<u64>,
     track_count: usize,
 ) -> Result<(TrackInfo, (u64, Index)), Fault> {
     let id = track.require(b"tkhd")?.field_after_dates()?;
@@ -137,41 +103,4 @@ fn read_track(
         ..TrackInfo::new(codec)
     };
     Ok((info, (id, index)))
-}
-
-/// Lists the packets of every fragment from here on. After damage, it goes on with the next one.
-fn list_fragments(
-    source: &mut Source,
-    file_len: u64,
-    defaults: &[Defaults],
-    indices: &mut [(u64, Index)],
-) -> Result<(), Fault> {
-    while source.position() < file_len {
-        let position = source.position();
-        if let Some(top) = read_top_box(source, file_len)? {
-            let listed = match &top.name {
-                b"moof" => peek_content(source, top.end).and_then(|content| {
-                    packets::list_fragment(content, top.start, defaults, indices)
-                }),
-                _ => Ok(()),
-            };
-            match listed {
-                // A cut inside the last data shows in the packets that it lacks.
-                Ok(()) if top.end <= file_len || top.name == *b"mdat" => {
-                    source.seek(top.end)?;
-                    continue;
-                }
-                Err(Fault::Io(error)) => return Err(error.into()),
-                _ => {}
-            }
-        }
-        for (_, index) in &mut *indices {
-            index.is_cut = true;
-        }
-        source.seek(position + 8)?;
-        if source.skip_to(b"moof")? {
-            source.seek(source.position() - 4)?;
-        }
-    }
-    Ok(())
 }

@@ -83,12 +83,13 @@ fn optional(
     (flags & flag != 0).then(|| fields.be(size)).transpose()
 }
 
-/// Lists the packets of the `moof` box that starts at byte `start`, for the tracks in `indices`.
+/// Lists the packets of the `moof` box that starts at byte `start`, for the tracks with an `id`.
 pub(super) fn list_fragment(
     fragment: Content<'_>,
     start: u64,
     defaults: &[Defaults],
-    indices: &mut [(u64, Index)],
+    ids: &[Option<u64>],
+    indices: &mut [Index],
 ) -> Result<(), Fault> {
     const BASE_IS_FRAGMENT: u64 = 0x2_0000;
     // A track that gives no offset follows the one before, so other tracks are measured too.
@@ -111,10 +112,8 @@ pub(super) fn list_fragment(
         default.duration = optional(&mut fields, flags, 8, 4)?.unwrap_or(default.duration);
         default.size = optional(&mut fields, flags, 0x10, 4)?.unwrap_or(default.size);
 
-        let mut index = indices
-            .iter_mut()
-            .find(|x| x.0 == track_id)
-            .map(|x| &mut x.1);
+        let position = ids.iter().position(|&id| id == Some(track_id));
+        let mut index = position.map(|position| &mut indices[position]);
         if let (Some(index), Some(time)) = (&mut index, track.find(b"tfdt")) {
             index.time = time.fields().be(time.time_bytes())?;
         }
