@@ -3,7 +3,9 @@
 mod worker;
 
 use std::path::PathBuf;
+use std::process::Command;
 
+use anyhow::ensure;
 use common::pipeline::{Learner, Pipeline};
 use ndarray::{Array1, Array2};
 use ndarray_npy::read_npy;
@@ -26,6 +28,8 @@ enum Job {
     Grid { candidates: Vec<(f64, f64)>, folds: usize },
     Neighbours { k: usize, power: f32 },
     Trees {},
+    /// A command line, whose result is its standard output.
+    Example(Vec<String>),
 }
 
 /// Linear without a gamma.
@@ -57,6 +61,13 @@ fn main() -> anyhow::Result<()> {
                     Pipeline { select: None, learner: svm(c, Some(gamma), false) }.predict_fold(rows.view(), fold)
                 })?;
                 Ok(Array1::from_iter(search.validations.iter().map(|validation| validation.mean_accuracy())))
+            });
+        }
+        Job::Example(command) => {
+            return worker::serve(|| {
+                let output = Command::new(&command[0]).args(&command[1..]).current_dir(&folder).output()?;
+                ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+                Ok(Array1::from(output.stdout))
             });
         }
         Job::Svm { c, gamma, against_rest } => svm(c, gamma, against_rest),

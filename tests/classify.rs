@@ -40,7 +40,7 @@ fn report(mut command: Command) -> Value {
 fn every_learner_standardises_and_accepts_any_listed_label() {
     let folder = tempfile::tempdir().unwrap();
     let saved = |text: &str| format!("\u{feff}Features\r\n\r\n{}", text.replace(',', ";").replace('.', ",").replace('\n', "\r\n"));
-    for options in ["--model svm --c 5 --gamma 0.5", "--kernel linear --balanced", "--model knn --k 3", "--model trees"] {
+    for options in ["--model svm --c 5 --gamma 0.5", "--kernel linear --balanced", "--model knn --k 3", "--model trees", "--model mlp"] {
         let clean = report(classify(folder.path(), &table(), Some(TEST), options));
         assert_eq!((&clean["accuracy"], &clean["chance"]), (&json!(0.75), &json!(0.75)), "{options}");
         assert_eq!(clean["predictions"], json!(["bass", "drums", "electric guitar", "bass"]));
@@ -93,6 +93,7 @@ fn irmas_scores_are_those_of_scikit_learn() {
         ("--model knn --paper", 0.5362, 0.003),
         ("--model knn --k 4 --metric chebyshev", 0.3776, 0.003),
         ("--model trees", 0.5138, 0.025),
+        ("--model mlp", 0.5334, 0.025),
     ] {
         let mut command = example("classify");
         command.arg("--train").arg(real_data("irmas/features-train.csv"));

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -20,6 +21,7 @@ MODELS = {
     "--model knn --paper": KNeighborsClassifier(105),
     "--model knn --k 4 --metric chebyshev": KNeighborsClassifier(4, metric="chebyshev"),
     "--model trees": ExtraTreesClassifier(random_state=0),
+    "--model mlp": MLPClassifier(random_state=0),
 }
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 The learners get synthetic data with the size and difficulty of IRMAS, or IRMAS itself if `TIMBREL_DATA` is set.
 """
 
+import json
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import Job, Trial
+from harness import Job, Trial, build
 from sklearn.decomposition import PCA, IncrementalPCA
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import GridSearchCV
@@ -43,21 +44,38 @@ def worst_projection(ours: Any, reference: Any) -> float:
     return float(np.max(np.linalg.norm(difference, axis=0) / np.linalg.norm(reference, axis=0)))
 
 
+def example(name: str, options: str, folder: Path) -> dict[str, Any]:
+    """The request for a fresh process of an example. Its peer is a warm Python that reads the same files."""
+    return {"folder": str(folder), "job": {"example": [build("example", name), *options.split(), "--threads", "1"]}}
+
+
 def pca(
-    shape: tuple[int, int], keep: float, folder: Path, dtype: type = np.float32, batch_rows: int | None = None
+    shape: tuple[int, int],
+    keep: float,
+    folder: Path,
+    dtype: type = np.float32,
+    batch_rows: int | None = None,
+    from_file: bool = False,
 ) -> Trial:
     rows = decaying(*shape, dtype)
     np.save(folder / "rows.npy", rows)
     peer = IncrementalPCA(keep, batch_size=batch_rows) if batch_rows else PCA(keep)
     exact = peer if batch_rows else PCA(keep, svd_solver="full")
-    job = {"variance" if keep < 1 else "components": keep, "batch_rows": batch_rows}
-    return Trial(
-        {"folder": str(folder), "job": {"pca": job}},
-        {"scikit-learn": lambda: peer.fit_transform(rows)},
-        tolerance=1e-3,
-        # The peer is timed in the input's precision, but only its answer in f64 is exact.
-        error=lambda ours, _: worst_projection(ours, exact.fit_transform(rows.astype(np.float64))),
-    )
+    kind = "variance" if keep < 1 else "components"
+
+    def error(ours: Any, _: Any) -> float:
+        """The peer is timed in the input's precision, but only its answer in f64 is exact."""
+        projected = np.load(folder / "out.npy") if from_file else ours
+        return worst_projection(projected, exact.fit_transform(rows.astype(np.float64)))
+
+    def file_to_file() -> None:
+        np.save(folder / "peer.npy", peer.fit_transform(np.load(folder / "rows.npy")))
+
+    if from_file:
+        options = f"rows.npy --out out.npy --{kind} {keep}" + (f" --batch-rows {batch_rows}" if batch_rows else "")
+        return Trial(example("reduce", options, folder), {"scikit-learn": file_to_file}, 1e-3, error)
+    request = {"folder": str(folder), "job": {"pca": {kind: keep, "batch_rows": batch_rows}}}
+    return Trial(request, {"scikit-learn": lambda: peer.fit_transform(rows)}, 1e-3, error)
 
 
 def synthetic(train_rows: int, test_rows: int, columns: int) -> Table:
@@ -88,37 +106,71 @@ def saved(table: Table, folder: Path) -> Table:
     return table
 
 
-def learner(job: dict[str, Any], peer: Any, folder: Path, table: Callable[[], Table] = irmas) -> Trial:
-    """Standardises, fits and predicts."""
+def learner(
+    job: dict[str, Any], peer: Any, folder: Path, table: Callable[[], Table] = irmas, options: str = ""
+) -> Trial:
+    """Standardises, fits and predicts. With `options`, that is the work of the example, from CSV files."""
     rows, labels, test, is_right = saved(table(), folder)
-
-    def accuracy_gap(ours: Any, reference: Any) -> float:
-        return float(abs(is_right[range(len(test)), ours].mean() - is_right[range(len(test)), reference].mean()))
-
-    # Forests are random, so only their accuracies can agree. The others must agree row by row.
+    pipeline = make_pipeline(StandardScaler(), peer)
     is_random = "trees" in job
-    return Trial(
-        {"folder": str(folder), "job": job},
-        {"scikit-learn": lambda: make_pipeline(StandardScaler(), peer).fit(rows, labels).predict(test)},
-        tolerance=0.03 if is_random else 0.003,
-        error=accuracy_gap if is_random else lambda ours, reference: float(np.mean(ours != reference)),
-    )
+
+    def error(ours: Any, reference: Any) -> float:
+        """Forests are random, so only their accuracies can agree. The others must agree row by row."""
+        if options:
+            ours = np.array(json.loads(ours.tobytes())["predictions"], dtype=int)
+        if is_random:
+            return float(abs(is_right[range(len(test)), ours].mean() - is_right[range(len(test)), reference].mean()))
+        return float(np.mean(ours != reference))
+
+    def from_tables() -> Any:
+        return pipeline.fit(*read_table(folder / "train.csv")).predict(read_table(folder / "test.csv")[0])
+
+    tolerance = 0.03 if is_random else 0.003
+    if options:
+        write_table(folder / "train.csv", rows, labels)
+        write_table(folder / "test.csv", test, is_right.argmax(axis=1))
+        request = example("classify", f"--train train.csv --test test.csv --json {options}", folder)
+        return Trial(request, {"scikit-learn": from_tables}, tolerance, error)
+    peers = {"scikit-learn": lambda: pipeline.fit(rows, labels).predict(test)}
+    return Trial({"folder": str(folder), "job": job}, peers, tolerance, error)
 
 
-def grid(folder: Path) -> Trial:
-    """Every third row keeps the peer's 40 fits to a few seconds."""
+def write_table(path: Path, rows: Any, labels: Any) -> None:
+    np.savetxt(path, np.column_stack([rows, labels]), fmt="%.8g", delimiter=",")
+
+
+def read_table(path: Path) -> tuple[Any, Any]:
+    table = np.loadtxt(path, delimiter=",")
+    return table[:, :-1], table[:, -1].astype(int)
+
+
+def grid(folder: Path, from_file: bool = False) -> Trial:
+    """Every third row keeps the peer's 40 fits to a few seconds. The example also refits and predicts."""
     rows, labels, *rest = irmas()
     rows, labels, *_ = saved((rows[::3], labels[::3], rest[0], rest[1]), folder)
     costs, gammas = [1, 5], [0.03, 0.1]
     peer = GridSearchCV(
-        make_pipeline(StandardScaler(), SVC()), {"svc__C": costs, "svc__gamma": gammas}, cv=10, refit=False
+        make_pipeline(StandardScaler(), SVC()), {"svc__C": costs, "svc__gamma": gammas}, cv=10, refit=from_file
     )
-    return Trial(
-        {"folder": str(folder), "job": {"grid": {"candidates": list(product(costs, gammas)), "folds": 10}}},
-        {"scikit-learn": lambda: peer.fit(rows, labels).cv_results_["mean_test_score"]},
-        tolerance=0.003,
-        error=lambda ours, reference: float(np.max(np.abs(ours - reference))),
-    )
+
+    def search() -> Any:
+        if from_file:
+            peer.fit(*read_table(folder / "train.csv")).predict(read_table(folder / "train.csv")[0])
+        else:
+            peer.fit(rows, labels)
+        return peer.cv_results_["mean_test_score"]
+
+    def error(ours: Any, reference: Any) -> float:
+        if from_file:
+            ours = [point["accuracy"] for point in json.loads(ours.tobytes())["grid"]]
+        return float(np.max(np.abs(ours - reference)))
+
+    request = {"folder": str(folder), "job": {"grid": {"candidates": list(product(costs, gammas)), "folds": 10}}}
+    if from_file:
+        write_table(folder / "train.csv", rows, labels)
+        lists = f"--c {','.join(map(str, costs))} --gamma {','.join(map(str, gammas))}"
+        request = example("classify", f"--train train.csv --test train.csv --json {lists}", folder)
+    return Trial(request, {"scikit-learn": search}, 0.003, error)
 
 
 def svm(c: float, gamma: float | None, against_rest: bool = False, **options: Any) -> Callable[[Path], Trial]:
@@ -129,6 +181,10 @@ def svm(c: float, gamma: float | None, against_rest: bool = False, **options: An
 
 def neighbours(k: int, power: float = 2, **options: Any) -> Callable[[Path], Trial]:
     return partial(learner, {"neighbours": {"k": k, "power": power}}, KNeighborsClassifier(k, p=power), **options)
+
+
+def trees(**options: Any) -> Callable[[Path], Trial]:
+    return partial(learner, {"trees": {}}, ExtraTreesClassifier(random_state=0), **options)
 
 
 def jobs() -> Iterator[Job]:
@@ -151,5 +207,12 @@ def jobs() -> Iterator[Job]:
     yield "neighbours-5", neighbours(5)
     yield "neighbours-manhattan", neighbours(105, power=1)
     yield "neighbours-wide", neighbours(5, table=wide)
-    yield "trees", partial(learner, {"trees": {}}, ExtraTreesClassifier(random_state=0))
-    yield "trees-wide", partial(learner, {"trees": {}}, ExtraTreesClassifier(random_state=0), table=wide)
+    yield "trees", trees()
+    yield "trees-wide", trees(table=wide)
+    yield "pca-wide-example", partial(pca, (500, 150_000), 0.9, from_file=True)
+    yield "pca-tall-example", partial(pca, (100_000, 200), 20, from_file=True)
+    yield "pca-incremental-example", partial(pca, (1000, 10_000), 180, batch_rows=250, from_file=True)
+    yield "svm-example", svm(5, 0.1, options="--paper")
+    yield "svm-grid-example", partial(grid, from_file=True)
+    yield "neighbours-example", neighbours(105, options="--model knn --paper")
+    yield "trees-example", trees(options="--model trees")

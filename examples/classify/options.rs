@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use common::cli::Threads;
+use common::network::NetworkSettings;
 use common::pipeline::{Learner, Pipeline, Select};
 use serde_json::{Value, json};
 use timbrel_classify::{ClassWeights, ExtraTreesSettings, Kernel, Metric, NeighboursSettings, Strategy, SvmSettings};
+use timbrel_models::Architecture;
 
 /// Standardises a table of features, fits a learner on it, and reports how well it does.
 ///
@@ -29,7 +31,7 @@ pub struct Options {
     /// Column that holds no feature, such as a file name
     #[arg(long, value_name = "COLUMN")]
     pub ignore: Vec<String>,
-    /// Fixes the trees and the interval
+    /// Fixes the trees, the network and the interval
     #[arg(long, default_value_t = 0, value_name = "N")]
     pub seed: u64,
     #[command(flatten)]
@@ -65,6 +67,16 @@ pub struct Options {
     #[arg(long, value_delimiter = ',', default_value = "100", value_name = "N", help_heading = "Extra trees")]
     trees: Vec<usize>,
 
+    /// Units in the one hidden layer
+    #[arg(long, value_delimiter = ',', default_value = "100", value_name = "N", help_heading = "Network")]
+    hidden: Vec<usize>,
+    /// Passes over the training rows, in batches of 200
+    #[arg(long, value_delimiter = ',', default_value = "200", value_name = "N", help_heading = "Network")]
+    epochs: Vec<u64>,
+    /// Adam's learning rate
+    #[arg(long, value_delimiter = ',', default_value = "0.001", value_name = "R", help_heading = "Network")]
+    learning_rate: Vec<f64>,
+
     /// Keep only some columns, chosen anew in every fold
     #[arg(long, value_enum, requires = "keep", value_name = "METHOD", help_heading = "Selection")]
     select: Option<Select>,
@@ -94,6 +106,7 @@ enum Model {
     Svm,
     Knn,
     Trees,
+    Mlp,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -125,6 +138,7 @@ impl Options {
             Model::Svm => self.svms(),
             Model::Knn => self.neighbours(),
             Model::Trees => self.forests(),
+            Model::Mlp => self.networks(),
         };
         let mut candidates = Vec::new();
         for (mut settings, learner) in learners {
@@ -180,6 +194,21 @@ impl Options {
     fn forests(&self) -> Vec<(Value, Learner)> {
         let forest = |trees| ExtraTreesSettings { trees, seed: self.seed, ..ExtraTreesSettings::default() };
         self.trees.iter().map(|&trees| (json!({"trees": trees}), Learner::Trees(forest(trees)))).collect()
+    }
+
+    fn networks(&self) -> Vec<(Value, Learner)> {
+        let mut networks = Vec::new();
+        for &hidden in &self.hidden {
+            for &epochs in &self.epochs {
+                for &rate in &self.learning_rate {
+                    let mut network = NetworkSettings::new(Architecture::shallow(1, hidden, 1), epochs);
+                    (network.batch_rows, network.seed, network.training.learning_rate) = (200, self.seed, rate as f32);
+                    let settings = json!({"hidden": hidden, "epochs": epochs, "learning_rate": rate});
+                    networks.push((settings, Learner::Network(network)));
+                }
+            }
+        }
+        networks
     }
 }
 

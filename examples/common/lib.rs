@@ -9,3 +9,5 @@ pub mod output;
 pub mod pipeline;
 pub mod training;
 pub mod walk;
+pub mod network;
+pub mod reduced;

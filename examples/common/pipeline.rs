@@ -7,6 +7,8 @@ use timbrel_classify::{
 };
 use timbrel_reduce::{Scaler, Selection, chi_squared, chi_squared_per_class};
 
+use crate::network::NetworkSettings;
+
 /// The last step of a [`Pipeline`].
 #[derive(Clone, Debug)]
 pub enum Learner {
@@ -16,6 +18,8 @@ pub enum Learner {
     Neighbours(NeighboursSettings),
     /// Extra trees.
     Trees(ExtraTreesSettings),
+    /// A network.
+    Network(NetworkSettings),
 }
 
 impl Learner {
@@ -25,6 +29,7 @@ impl Learner {
             Self::Svm(settings) => Box::new(settings.fit(rows, labels)?),
             Self::Neighbours(settings) => Box::new(settings.fit(rows, labels)?),
             Self::Trees(settings) => Box::new(settings.fit(rows, labels)?),
+            Self::Network(settings) => Box::new(settings.fit(rows, labels)?),
         })
     }
 }

@@ -39,3 +39,7 @@ pub use stored::Stored;
 pub use svm::{ClassWeights, Kernel, Strategy, Svm, SvmSettings};
 pub use taxonomy::Taxonomy;
 pub use trees::{ExtraTrees, ExtraTreesSettings};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

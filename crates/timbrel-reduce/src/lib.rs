@@ -37,3 +37,7 @@ pub use scaler::Scaler;
 pub use selection::Selection;
 pub use source::{Block, Source};
 pub use stored::Stored;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

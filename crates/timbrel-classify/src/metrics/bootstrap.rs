@@ -70,14 +70,25 @@ impl Bootstrap {
         groups: &[G],
         metric: impl Fn(&[usize]) -> Option<f64> + Sync,
     ) -> Result<Option<Interval>> {
-        self.draw(&rows_by_key(groups), &metric)
+        let intervals = self.each_over_groups(groups, |rows| vec![metric(rows)])?;
+        Ok(intervals.into_iter().next().flatten())
+    }
+
+    /// As [`over_groups`](Self::over_groups), for a list of metrics that share their work. Each
+    /// draw must give them in the same order.
+    pub fn each_over_groups<G: Ord>(
+        &self,
+        groups: &[G],
+        metrics: impl Fn(&[usize]) -> Vec<Option<f64>> + Sync,
+    ) -> Result<Vec<Option<Interval>>> {
+        self.draw(&rows_by_key(groups), &metrics)
     }
 
     fn draw(
         &self,
         groups: &[Vec<usize>],
-        metric: &(dyn Fn(&[usize]) -> Option<f64> + Sync),
-    ) -> Result<Option<Interval>> {
+        metrics: &(dyn Fn(&[usize]) -> Vec<Option<f64>> + Sync),
+    ) -> Result<Vec<Option<Interval>>> {
         let Self {
             resamples,
             confidence,
@@ -96,23 +107,25 @@ impl Bootstrap {
             confidence,
             "between 0 and 1",
         )?;
-        if groups.len() < 2 {
-            return Ok(None);
-        }
-        let values = (0..resamples).into_par_iter().filter_map(|draw| {
+        let draws = (0..resamples).into_par_iter().map(|draw| {
             let mut random = ChaCha8Rng::seed_from_u64(seed);
             random.set_stream(draw as u64);
             let drawn = groups
                 .iter()
                 .flat_map(|_| &groups[random.random_range(0..groups.len())]);
-            metric(&drawn.copied().collect::<Vec<_>>()).filter(|value| !value.is_nan())
+            metrics(&drawn.copied().collect::<Vec<_>>())
         });
-        let mut values: Vec<f64> = values.collect();
-        values.sort_unstable_by(f64::total_cmp);
-        Ok((2 * values.len() >= resamples).then(|| Interval {
-            low: quantile(&values, (1.0 - confidence) / 2.0),
-            high: quantile(&values, (1.0 + confidence) / 2.0),
-        }))
+        let draws: Vec<_> = draws.collect();
+        let interval = |metric: usize| {
+            let values = draws.iter().filter_map(|values| *values.get(metric)?);
+            let mut values: Vec<f64> = values.filter(|value| !value.is_nan()).collect();
+            values.sort_unstable_by(f64::total_cmp);
+            (groups.len() >= 2 && 2 * values.len() >= resamples).then(|| Interval {
+                low: quantile(&values, (1.0 - confidence) / 2.0),
+                high: quantile(&values, (1.0 + confidence) / 2.0),
+            })
+        };
+        Ok((0..draws[0].len()).map(interval).collect())
     }
 }
 
