@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, ArrayView2};
 
-use super::{ClassCounts, Counts};
+use super::{ClassCounts, Counts, check_shapes};
 use crate::error::{Result, check_count, check_labels};
 
 /// How often each true class (a row) was predicted as each class (a column).
@@ -82,4 +82,47 @@ pub fn combination_labels(
         known.unwrap_or(combinations.nrows())
     });
     Ok(labels.collect())
+}
+
+/// A confusion matrix of label vectors, whose last row and column stand for no class.
+///
+/// A class that is found counts on the diagonal. One that is missed counts under each class that
+/// the row wrongly claims, or in the last column if there is none. A wrong claim in a row that
+/// misses nothing counts in the last row. Unknown labels count nowhere.
+///
+/// ```
+/// use ndarray::array;
+/// use timbrel_classify::metrics::label_confusion;
+///
+/// let (yes, no) = (Some(true), Some(false));
+/// let truth = array![[yes, no], [yes, no], [yes, None]];
+/// let predicted = array![[false, true], [true, true], [false, true]];
+/// let matrix = label_confusion(truth.view(), predicted.view())?;
+/// assert_eq!(matrix, array![[1, 1, 1], [0, 0, 0], [0, 1, 0]]);
+/// # Ok::<(), timbrel_classify::Error>(())
+/// ```
+pub fn label_confusion(truth: ArrayView2<Option<bool>>, predicted: ArrayView2<bool>) -> Result<Array2<usize>> {
+    check_shapes(truth, predicted)?;
+    let nothing = truth.ncols();
+    let mut matrix = Array2::zeros((nothing + 1, nothing + 1));
+    for (truth, predicted) in truth.outer_iter().zip(predicted.outer_iter()) {
+        let (mut missed, mut claimed) = (Vec::new(), Vec::new());
+        for (class, outcome) in truth.iter().zip(predicted).enumerate() {
+            match outcome {
+                (Some(true), true) => matrix[[class, class]] += 1,
+                (Some(true), false) => missed.push(class),
+                (Some(false), true) => claimed.push(class),
+                _ => {}
+            }
+        }
+        match (missed.is_empty(), claimed.is_empty()) {
+            (true, false) => missed.push(nothing),
+            (false, true) => claimed.push(nothing),
+            _ => {}
+        }
+        for &missed in &missed {
+            claimed.iter().for_each(|&claimed| matrix[[missed, claimed]] += 1);
+        }
+    }
+    Ok(matrix)
 }

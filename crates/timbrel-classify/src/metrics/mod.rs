@@ -24,7 +24,7 @@ mod ranking;
 mod rows;
 
 pub use bootstrap::{Bootstrap, Interval};
-pub use confusion::{Confusion, combination_labels};
+pub use confusion::{Confusion, combination_labels, label_confusion};
 pub use counts::{Average, ClassCounts, Counts};
 pub use ranking::{CurvePoint, Ranking};
 pub use rows::{accuracy, any_label_accuracy, commonest_label, exact_match, hamming_loss};
