@@ -34,7 +34,12 @@ struct Options {
     #[arg(long, value_name = "F", group = "keep")]
     variance: Option<f64>,
     /// Do not fit, but project with a PCA that --save wrote
-    #[arg(long, value_name = "PCA.safetensors", group = "keep", conflicts_with = "fitting")]
+    #[arg(
+        long,
+        value_name = "PCA.safetensors",
+        group = "keep",
+        conflicts_with = "fitting"
+    )]
     load: Option<PathBuf>,
     #[command(flatten)]
     fitting: Fitting,
@@ -74,41 +79,77 @@ fn main() -> ExitCode {
 }
 
 fn reduce(options: &Options) -> Result<()> {
-    let extras = [&options.fitting.save, &options.plot, &options.scatter].into_iter().flatten();
-    output::check_paths([&options.input].into_iter().chain(&options.load), extras.chain([&options.out]))?;
+    let extras = [&options.fitting.save, &options.plot, &options.scatter]
+        .into_iter()
+        .flatten();
+    output::check_paths(
+        [&options.input].into_iter().chain(&options.load),
+        extras.chain([&options.out]),
+    )?;
     let (rows, labels) = open(options)?;
     let loaded = options.load.as_ref().map(Pca::load).transpose()?;
-    let (projected, spectrum, pca) = project(options, &*rows, loaded).with_context(|| options.input.display().to_string())?;
+    let (projected, spectrum, pca) =
+        project(options, &*rows, loaded).with_context(|| options.input.display().to_string())?;
 
     output::write_npy(&options.out, &projected)?;
     if let Some((pca, path)) = pca.zip(options.fitting.save.as_ref()) {
         pca.save(path)?;
     }
     if let Some(path) = &options.plot {
-        Chart::explained_variance(spectrum.shares()).draw()?.save(path)?;
+        Chart::explained_variance(spectrum.shares())
+            .draw()?
+            .save(path)?;
     }
     if let Some(path) = &options.scatter {
         draw_scatter(&projected, &labels, path)?;
     }
     let ((count, columns), components) = (rows.size(), projected.ncols());
     let percent = 100.0 * spectrum.shares().sum();
-    Ok(writeln!(stdout(), "{count} rows of {columns} columns to {components}, with {percent:.1}% of the fitted variance")?)
+    Ok(writeln!(
+        stdout(),
+        "{count} rows of {columns} columns to {components}, with {percent:.1}% of the fitted variance"
+    )?)
 }
 
 /// The rows, and their labels if they have any.
 fn open(options: &Options) -> Result<(Box<dyn Source>, Vec<String>)> {
     let extension = options.input.extension().unwrap_or_default();
-    if ["csv", "tsv", "txt"].iter().any(|text| extension.eq_ignore_ascii_case(text)) {
-        let table = FeatureTable::read(&options.input, &Roles { ignored: options.ignore.clone(), ..Roles::default() })?;
+    if ["csv", "tsv", "txt"]
+        .iter()
+        .any(|text| extension.eq_ignore_ascii_case(text))
+    {
+        let table = FeatureTable::read(
+            &options.input,
+            &Roles {
+                ignored: options.ignore.clone(),
+                ..Roles::default()
+            },
+        )?;
         return Ok((Box::new(table.values), table.labels));
     }
     Ok((Box::new(NpyFile::open(&options.input)?), Vec::new()))
 }
 
-fn project(options: &Options, rows: &dyn Source, loaded: Option<Pca>) -> Result<(Array2<f32>, Spectrum, Option<Pca>)> {
-    let Fitting { standardise, whiten, batch_rows, ref save } = options.fitting;
-    let keep = options.components.map(Keep::Components).or(options.variance.map(Keep::Variance));
-    let settings = PcaSettings { keep: keep.unwrap_or(Keep::All), standardise, whiten };
+fn project(
+    options: &Options,
+    rows: &dyn Source,
+    loaded: Option<Pca>,
+) -> Result<(Array2<f32>, Spectrum, Option<Pca>)> {
+    let Fitting {
+        standardise,
+        whiten,
+        batch_rows,
+        ref save,
+    } = options.fitting;
+    let keep = options
+        .components
+        .map(Keep::Components)
+        .or(options.variance.map(Keep::Variance));
+    let settings = PcaSettings {
+        keep: keep.unwrap_or(Keep::All),
+        standardise,
+        whiten,
+    };
     let applied = |pca: Pca| pca.transform(rows).map(|projected| (pca, projected));
     let (pca, projected) = match (loaded, batch_rows, save) {
         (Some(pca), _, _) => applied(pca)?,
@@ -123,12 +164,20 @@ fn project(options: &Options, rows: &dyn Source, loaded: Option<Pca>) -> Result<
 }
 
 fn draw_scatter(projected: &Array2<f32>, labels: &[String], path: &Path) -> Result<()> {
-    ensure!(projected.ncols() >= 2, "--scatter needs at least two components");
+    ensure!(
+        projected.ncols() >= 2,
+        "--scatter needs at least two components"
+    );
     let point = |row: usize| (projected[[row, 0]].into(), projected[[row, 1]].into());
     let mut chart = Chart::new("component 1", "component 2");
     let (classes, labels) = Classes::of_training(labels)?;
     for (class, name) in classes.names().iter().enumerate() {
-        chart = chart.scatter(name, (0..labels.len()).filter(|&row| labels[row] == class).map(point));
+        chart = chart.scatter(
+            name,
+            (0..labels.len())
+                .filter(|&row| labels[row] == class)
+                .map(point),
+        );
     }
     if labels.is_empty() {
         chart = chart.scatter("", (0..projected.nrows()).map(point));

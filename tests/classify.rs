@@ -12,7 +12,12 @@ use support::{example, fails, real_data, succeeds};
 fn table() -> String {
     let rows = (0..30).map(|row| {
         let class = ["bass", "drums", "electric guitar"][row % 3];
-        format!("{},0.00{}{},5,{class}\n", 1000 * (row / 3), row % 3 * 4, row % 7)
+        format!(
+            "{},0.00{}{},5,{class}\n",
+            1000 * (row / 3),
+            row % 3 * 4,
+            row % 7
+        )
     });
     "noise,signal,constant,label\n".to_owned() + &rows.collect::<String>()
 }
@@ -39,37 +44,85 @@ fn report(mut command: Command) -> Value {
 #[test]
 fn every_learner_standardises_and_accepts_any_listed_label() {
     let folder = tempfile::tempdir().unwrap();
-    let saved = |text: &str| format!("\u{feff}Features\r\n\r\n{}", text.replace(',', ";").replace('.', ",").replace('\n', "\r\n"));
-    for options in ["--model svm --c 5 --gamma 0.5", "--kernel linear --balanced", "--model knn --k 3", "--model trees", "--model mlp"] {
+    let saved = |text: &str| {
+        format!(
+            "\u{feff}Features\r\n\r\n{}",
+            text.replace(',', ";")
+                .replace('.', ",")
+                .replace('\n', "\r\n")
+        )
+    };
+    for options in [
+        "--model svm --c 5 --gamma 0.5",
+        "--kernel linear --balanced",
+        "--model knn --k 3",
+        "--model trees",
+        "--model mlp",
+    ] {
         let clean = report(classify(folder.path(), &table(), Some(TEST), options));
-        assert_eq!((&clean["accuracy"], &clean["chance"]), (&json!(0.75), &json!(0.75)), "{options}");
-        assert_eq!(clean["predictions"], json!(["bass", "drums", "electric guitar", "bass"]));
-        assert_eq!(report(classify(folder.path(), &saved(&table()), Some(&saved(TEST)), options)), clean);
+        assert_eq!(
+            (&clean["accuracy"], &clean["chance"]),
+            (&json!(0.75), &json!(0.75)),
+            "{options}"
+        );
+        assert_eq!(
+            clean["predictions"],
+            json!(["bass", "drums", "electric guitar", "bass"])
+        );
+        assert_eq!(
+            report(classify(
+                folder.path(),
+                &saved(&table()),
+                Some(&saved(TEST)),
+                options
+            )),
+            clean
+        );
     }
 }
 
 #[test]
 fn a_grid_is_searched_on_the_training_table() {
     let folder = tempfile::tempdir().unwrap();
-    let options = "--model knn --k 24,1 --folds 5 --select chi2 --keep 1 --interval --plot confusion.png";
+    let options =
+        "--model knn --k 24,1 --folds 5 --select chi2 --keep 1 --interval --plot confusion.png";
     let report = report(classify(folder.path(), &table(), Some(TEST), options));
-    assert_eq!((&report["settings"], &report["columns"]), (&json!({"k": 1, "keep": 1}), &json!(["signal"])));
+    assert_eq!(
+        (&report["settings"], &report["columns"]),
+        (&json!({"k": 1, "keep": 1}), &json!(["signal"]))
+    );
     assert_eq!(report["grid"][1]["accuracy"], 1.0);
     assert!(report["interval"][0].as_f64().unwrap() < 0.75);
     assert!(folder.path().join("confusion.png").exists());
 
-    let text = succeeds(&mut classify(folder.path(), &table(), None, "--group noise --folds 5"));
-    assert!(text.contains("accuracy 100.0% on 30 held-out rows"), "{text}");
+    let text = succeeds(&mut classify(
+        folder.path(),
+        &table(),
+        None,
+        "--group noise --folds 5",
+    ));
+    assert!(
+        text.contains("accuracy 100.0% on 30 held-out rows"),
+        "{text}"
+    );
 }
 
 #[test]
 fn failures_name_the_file_and_the_place() {
     let folder = tempfile::tempdir().unwrap();
     for (test, options, cause) in [
-        (TEST.replace("0.004", "NaN"), "", "test.csv, line 3: column \"signal\""),
+        (
+            TEST.replace("0.004", "NaN"),
+            "",
+            "test.csv, line 3: column \"signal\"",
+        ),
         (TEST.replace("0.004,", ""), "", "test.csv, line 3"),
         (TEST.replace("0.004,", "1,2,"), "", "test.csv, line 3"),
-        (TEST.replace("signal", "other"), "", "test.csv has the column \"other\""),
+        (
+            TEST.replace("signal", "other"),
+            "",
+            "test.csv has the column \"other\"",
+        ),
         (TEST.to_owned(), "--model knn --k 31", "train.csv: k is 31"),
         (TEST.to_owned(), "--c -1", "C is -1"),
         (TEST.to_owned(), "--plot train.csv", "already an input"),
@@ -77,7 +130,9 @@ fn failures_name_the_file_and_the_place() {
         let message = fails(&mut classify(folder.path(), &table(), Some(&test), options));
         assert!(message.contains(cause), "{message}");
     }
-    assert!(fails(&mut classify(folder.path(), &table(), None, "--c 1,2")).contains("needs --test"));
+    assert!(
+        fails(&mut classify(folder.path(), &table(), None, "--c 1,2")).contains("needs --test")
+    );
 }
 
 /// `irmas.py` beside this file prints scikit-learn's accuracies.
@@ -96,10 +151,19 @@ fn irmas_scores_are_those_of_scikit_learn() {
         ("--model mlp", 0.5334, 0.025),
     ] {
         let mut command = example("classify");
-        command.arg("--train").arg(real_data("irmas/features-train.csv"));
-        command.arg("--test").arg(real_data("irmas/features-test.csv")).args(options.split(' '));
+        command
+            .arg("--train")
+            .arg(real_data("irmas/features-train.csv"));
+        command
+            .arg("--test")
+            .arg(real_data("irmas/features-test.csv"))
+            .args(options.split(' '));
         let report = report(command);
-        assert!((report["accuracy"].as_f64().unwrap() - expected).abs() <= tolerance, "{options}: {}", report["accuracy"]);
+        assert!(
+            (report["accuracy"].as_f64().unwrap() - expected).abs() <= tolerance,
+            "{options}: {}",
+            report["accuracy"]
+        );
         assert!((report["chance"].as_f64().unwrap() - 0.36).abs() < 0.01);
     }
 }

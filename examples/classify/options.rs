@@ -6,7 +6,9 @@ use common::cli::Threads;
 use common::network::NetworkSettings;
 use common::pipeline::{Learner, Pipeline, Select};
 use serde_json::{Value, json};
-use timbrel_classify::{ClassWeights, ExtraTreesSettings, Kernel, Metric, NeighboursSettings, Strategy, SvmSettings};
+use timbrel_classify::{
+    ClassWeights, ExtraTreesSettings, Kernel, Metric, NeighboursSettings, Strategy, SvmSettings,
+};
 use timbrel_models::Architecture;
 
 /// Standardises a table of features, fits a learner on it, and reports how well it does.
@@ -64,24 +66,60 @@ pub struct Options {
     p: f32,
 
     /// How many trees vote
-    #[arg(long, value_delimiter = ',', default_value = "100", value_name = "N", help_heading = "Extra trees")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "100",
+        value_name = "N",
+        help_heading = "Extra trees"
+    )]
     trees: Vec<usize>,
 
     /// Units in the one hidden layer
-    #[arg(long, value_delimiter = ',', default_value = "100", value_name = "N", help_heading = "Network")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "100",
+        value_name = "N",
+        help_heading = "Network"
+    )]
     hidden: Vec<usize>,
     /// Passes over the training rows, in batches of 200
-    #[arg(long, value_delimiter = ',', default_value = "200", value_name = "N", help_heading = "Network")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "200",
+        value_name = "N",
+        help_heading = "Network"
+    )]
     epochs: Vec<u64>,
     /// Adam's learning rate
-    #[arg(long, value_delimiter = ',', default_value = "0.001", value_name = "R", help_heading = "Network")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "0.001",
+        value_name = "R",
+        help_heading = "Network"
+    )]
     learning_rate: Vec<f64>,
 
     /// Keep only some columns, chosen anew in every fold
-    #[arg(long, value_enum, requires = "keep", value_name = "METHOD", help_heading = "Selection")]
+    #[arg(
+        long,
+        value_enum,
+        requires = "keep",
+        value_name = "METHOD",
+        help_heading = "Selection"
+    )]
     select: Option<Select>,
     /// How many columns to keep
-    #[arg(long, value_delimiter = ',', requires = "select", value_name = "N", help_heading = "Selection")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        requires = "select",
+        value_name = "N",
+        help_heading = "Selection"
+    )]
     keep: Vec<usize>,
 
     /// Cross-validate in this many folds [default: 10, for a grid or without --test]
@@ -146,15 +184,25 @@ impl Options {
                 if let Some(keep) = keep {
                     settings["keep"] = keep.into();
                 }
-                let pipeline = Pipeline { select: self.select.zip(keep), learner: learner.clone() };
-                candidates.push(Candidate { settings: settings.clone(), pipeline });
+                let pipeline = Pipeline {
+                    select: self.select.zip(keep),
+                    learner: learner.clone(),
+                };
+                candidates.push(Candidate {
+                    settings: settings.clone(),
+                    pipeline,
+                });
             }
         }
         candidates
     }
 
     fn svms(&self) -> Vec<(Value, Learner)> {
-        let mut base = if self.paper { SvmSettings::paper() } else { SvmSettings::default() };
+        let mut base = if self.paper {
+            SvmSettings::paper()
+        } else {
+            SvmSettings::default()
+        };
         if self.one_versus_rest {
             base.strategy = Strategy::OneVersusRest;
         }
@@ -164,7 +212,11 @@ impl Options {
         let kernels = match self.kernel {
             KernelName::Linear => vec![Kernel::Linear],
             KernelName::Rbf if self.gamma.is_empty() => vec![base.kernel],
-            KernelName::Rbf => self.gamma.iter().map(|&gamma| Kernel::Rbf { gamma: Some(gamma) }).collect(),
+            KernelName::Rbf => self
+                .gamma
+                .iter()
+                .map(|&gamma| Kernel::Rbf { gamma: Some(gamma) })
+                .collect(),
         };
         let mut svms = Vec::new();
         for c in listed(&self.c).map(|c| c.unwrap_or(base.c)) {
@@ -173,14 +225,25 @@ impl Options {
                     Kernel::Rbf { gamma: Some(gamma) } => json!({"c": c, "gamma": gamma}),
                     _ => json!({"c": c}),
                 };
-                svms.push((settings, Learner::Svm(SvmSettings { c, kernel, ..base.clone() })));
+                svms.push((
+                    settings,
+                    Learner::Svm(SvmSettings {
+                        c,
+                        kernel,
+                        ..base.clone()
+                    }),
+                ));
             }
         }
         svms
     }
 
     fn neighbours(&self) -> Vec<(Value, Learner)> {
-        let base = if self.paper { NeighboursSettings::paper() } else { NeighboursSettings::default() };
+        let base = if self.paper {
+            NeighboursSettings::paper()
+        } else {
+            NeighboursSettings::default()
+        };
         let metric = match self.metric {
             MetricName::Euclidean => Metric::Euclidean,
             MetricName::Manhattan => Metric::Manhattan,
@@ -188,12 +251,26 @@ impl Options {
             MetricName::Chebyshev => Metric::Chebyshev,
         };
         let counts = listed(&self.k).map(|k| k.unwrap_or(base.k));
-        counts.map(|k| (json!({"k": k}), Learner::Neighbours(NeighboursSettings { k, metric }))).collect()
+        counts
+            .map(|k| {
+                (
+                    json!({"k": k}),
+                    Learner::Neighbours(NeighboursSettings { k, metric }),
+                )
+            })
+            .collect()
     }
 
     fn forests(&self) -> Vec<(Value, Learner)> {
-        let forest = |trees| ExtraTreesSettings { trees, seed: self.seed, ..ExtraTreesSettings::default() };
-        self.trees.iter().map(|&trees| (json!({"trees": trees}), Learner::Trees(forest(trees)))).collect()
+        let forest = |trees| ExtraTreesSettings {
+            trees,
+            seed: self.seed,
+            ..ExtraTreesSettings::default()
+        };
+        self.trees
+            .iter()
+            .map(|&trees| (json!({"trees": trees}), Learner::Trees(forest(trees))))
+            .collect()
     }
 
     fn networks(&self) -> Vec<(Value, Learner)> {
@@ -201,9 +278,15 @@ impl Options {
         for &hidden in &self.hidden {
             for &epochs in &self.epochs {
                 for &rate in &self.learning_rate {
-                    let mut network = NetworkSettings::new(Architecture::shallow(1, hidden, 1), epochs);
-                    (network.batch_rows, network.seed, network.training.learning_rate) = (200, self.seed, rate as f32);
-                    let settings = json!({"hidden": hidden, "epochs": epochs, "learning_rate": rate});
+                    let mut network =
+                        NetworkSettings::new(Architecture::shallow(1, hidden, 1), epochs);
+                    (
+                        network.batch_rows,
+                        network.seed,
+                        network.training.learning_rate,
+                    ) = (200, self.seed, rate as f32);
+                    let settings =
+                        json!({"hidden": hidden, "epochs": epochs, "learning_rate": rate});
                     networks.push((settings, Learner::Network(network)));
                 }
             }

@@ -47,7 +47,10 @@ impl Report {
     /// left out of the averages.
     pub fn new(truth: &[Vec<usize>], predicted: &[usize], names: &[String]) -> Result<Self> {
         let counts = ClassCounts::from_label_lists(truth, predicted, names.len())?;
-        let seen = names.iter().zip(counts.per_class()).filter(|(_, counts)| counts.true_negatives < truth.len());
+        let seen = names
+            .iter()
+            .zip(counts.per_class())
+            .filter(|(_, counts)| counts.true_negatives < truth.len());
         let averaged: ClassCounts = seen.clone().map(|(_, &counts)| counts).collect();
         let (commonest, chance) = commonest_label(truth).context("no row has a label")?;
         let classes = seen.map(|(name, counts)| ClassScores {
@@ -70,7 +73,10 @@ impl Report {
             columns: None,
             grid: Vec::new(),
             classes: classes.collect(),
-            predictions: predicted.iter().map(|&class| names[class].clone()).collect(),
+            predictions: predicted
+                .iter()
+                .map(|&class| names[class].clone())
+                .collect(),
         })
     }
 }
@@ -84,16 +90,55 @@ impl Display for Report {
         if let Some(columns) = &self.columns {
             writeln!(out, "columns {}", Value::from(columns.clone()))?;
         }
-        let width = self.classes.iter().map(|class| class.name.chars().count()).fold(5, usize::max).min(80);
-        writeln!(out, "\n{:width$}    rows  precision  recall     F1", "class")?;
-        for ClassScores { name, rows, precision, recall, f1 } in &self.classes {
-            writeln!(out, "{name:width$}{rows:8}{precision:11.3}{recall:8.3}{f1:7.3}")?;
+        let width = self
+            .classes
+            .iter()
+            .map(|class| class.name.chars().count())
+            .fold(5, usize::max)
+            .min(80);
+        writeln!(
+            out,
+            "\n{:width$}    rows  precision  recall     F1",
+            "class"
+        )?;
+        for ClassScores {
+            name,
+            rows,
+            precision,
+            recall,
+            f1,
+        } in &self.classes
+        {
+            writeln!(
+                out,
+                "{name:width$}{rows:8}{precision:11.3}{recall:8.3}{f1:7.3}"
+            )?;
         }
-        write!(out, "\naccuracy {:.1}% on {} {} rows", 100.0 * self.accuracy, self.rows, self.judged_on)?;
+        write!(
+            out,
+            "\naccuracy {:.1}% on {} {} rows",
+            100.0 * self.accuracy,
+            self.rows,
+            self.judged_on
+        )?;
         if let Some([low, high]) = self.interval {
-            write!(out, " (95% interval {:.1} to {:.1})", 100.0 * low, 100.0 * high)?;
+            write!(
+                out,
+                " (95% interval {:.1} to {:.1})",
+                100.0 * low,
+                100.0 * high
+            )?;
         }
-        writeln!(out, "\nalways answering {:?} gives {:.1}%", self.commonest, 100.0 * self.chance)?;
-        write!(out, "F1 {:.3} micro, {:.3} macro", self.micro_f1, self.macro_f1)
+        writeln!(
+            out,
+            "\nalways answering {:?} gives {:.1}%",
+            self.commonest,
+            100.0 * self.chance
+        )?;
+        write!(
+            out,
+            "F1 {:.3} micro, {:.3} macro",
+            self.micro_f1, self.macro_f1
+        )
     }
 }

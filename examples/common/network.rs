@@ -43,7 +43,14 @@ pub struct NetworkClassifier {
 impl NetworkSettings {
     /// The thesis's training: Adam at 0.001, in batches of 32.
     pub fn new(architecture: Architecture, epochs: u64) -> Self {
-        Self { architecture, codes: None, epochs, batch_rows: 32, seed: 0, training: Settings::new(1) }
+        Self {
+            architecture,
+            codes: None,
+            epochs,
+            batch_rows: 32,
+            seed: 0,
+            training: Settings::new(1),
+        }
     }
 
     /// Trains on rows that are already scaled, and keeps the last weights.
@@ -58,8 +65,16 @@ impl NetworkSettings {
         labels: &[usize],
         validation: Option<(ArrayView2<f32>, &[usize])>,
     ) -> Result<NetworkClassifier> {
-        ensure!(rows.nrows() == labels.len(), "there are {} rows, but {} labels", rows.nrows(), labels.len());
-        ensure!(self.epochs > 0 && self.batch_rows > 0, "the epochs and the rows of a batch must be at least 1");
+        ensure!(
+            rows.nrows() == labels.len(),
+            "there are {} rows, but {} labels",
+            rows.nrows(),
+            labels.len()
+        );
+        ensure!(
+            self.epochs > 0 && self.batch_rows > 0,
+            "the epochs and the rows of a batch must be at least 1"
+        );
         let codes = self.codes_for(labels)?;
         let mut architecture = self.architecture.clone();
         architecture.outputs = codes.ncols();
@@ -77,7 +92,12 @@ impl NetworkSettings {
             anyhow::Ok(Batch::new(inputs, targets.select(Axis(0), &chosen)))
         });
         let validate = |network: &Network| {
-            let score = |(rows, labels)| Ok(metrics::accuracy(labels, &classify(network, &codes, rows)?)?);
+            let score = |(rows, labels)| {
+                Ok(metrics::accuracy(
+                    labels,
+                    &classify(network, &codes, rows)?,
+                )?)
+            };
             validation.map(score).transpose()
         };
         let untrained = Network::new(architecture.clone(), self.seed)?;
@@ -90,8 +110,15 @@ impl NetworkSettings {
         let Some(codes) = &self.codes else {
             return Ok(one_output_each(classes));
         };
-        ensure!(self.architecture.head == Head::Sigmoid, "codes need a sigmoid head");
-        ensure!(classes <= codes.nrows(), "there are {classes} classes, but only {} codes", codes.nrows());
+        ensure!(
+            self.architecture.head == Head::Sigmoid,
+            "codes need a sigmoid head"
+        );
+        ensure!(
+            classes <= codes.nrows(),
+            "there are {classes} classes, but only {} codes",
+            codes.nrows()
+        );
         Ok(codes.clone())
     }
 }
@@ -104,24 +131,40 @@ impl NetworkClassifier {
 
     /// What its model file holds, given a name for each output and the recipe of its rows.
     pub fn to_model(&self, outputs: &[impl AsRef<str>], recipe: &str) -> Result<Model> {
-        let model = Model::new(self.network.clone(), outputs.iter().map(AsRef::as_ref), recipe)?;
-        Ok(model.with_attachment(CODES, self.codes.iter().map(|&is_on| u8::from(is_on)).collect()))
+        let model = Model::new(
+            self.network.clone(),
+            outputs.iter().map(AsRef::as_ref),
+            recipe,
+        )?;
+        Ok(model.with_attachment(
+            CODES,
+            self.codes.iter().map(|&is_on| u8::from(is_on)).collect(),
+        ))
     }
 
     /// Undoes [`to_model`](Self::to_model), and refuses a model that was made for another recipe.
     pub fn from_model(model: &Model, recipe: &str) -> Result<Self> {
         model.check_recipe(recipe)?;
         let outputs = model.classes().len();
-        let codes = model.attachment(CODES).map_or(Ok(one_output_each(outputs)), |bytes| {
-            Array2::from_shape_vec((bytes.len() / outputs, outputs), bytes.iter().map(|&byte| byte != 0).collect())
-        });
-        Ok(Self { network: model.network().clone(), codes: codes.context("the model's class codes are damaged")? })
+        let codes = model
+            .attachment(CODES)
+            .map_or(Ok(one_output_each(outputs)), |bytes| {
+                Array2::from_shape_vec(
+                    (bytes.len() / outputs, outputs),
+                    bytes.iter().map(|&byte| byte != 0).collect(),
+                )
+            });
+        Ok(Self {
+            network: model.network().clone(),
+            codes: codes.context("the model's class codes are damaged")?,
+        })
     }
 }
 
 impl Classifier for NetworkClassifier {
     fn predict(&self, rows: ArrayView2<f32>) -> timbrel_classify::Result<Vec<usize>> {
-        classify(&self.network, &self.codes, rows).map_err(|error| timbrel_classify::Error::Learner(error.into()))
+        classify(&self.network, &self.codes, rows)
+            .map_err(|error| timbrel_classify::Error::Learner(error.into()))
     }
 }
 
@@ -135,8 +178,13 @@ fn is_dense(architecture: &Architecture) -> bool {
 
 fn as_inputs(architecture: &Architecture, rows: Array2<f32>) -> Result<ArrayD<f32>> {
     let (input, (count, columns)) = (architecture.input, rows.dim());
-    ensure!(columns == input.iter().product::<usize>(), "rows of {columns} columns do not fill the network's input, {input:?}");
-    Ok(rows.into_shape_clone([count, input[0], input[1], input[2]])?.into_dyn())
+    ensure!(
+        columns == input.iter().product::<usize>(),
+        "rows of {columns} columns do not fill the network's input, {input:?}"
+    );
+    Ok(rows
+        .into_shape_clone([count, input[0], input[1], input[2]])?
+        .into_dyn())
 }
 
 fn scores(network: &Network, rows: ArrayView2<f32>) -> Result<Array2<f32>> {
@@ -146,9 +194,20 @@ fn scores(network: &Network, rows: ArrayView2<f32>) -> Result<Array2<f32>> {
 fn classify(network: &Network, codes: &Array2<bool>, rows: ArrayView2<f32>) -> Result<Vec<usize>> {
     let scores = scores(network, rows)?;
     if network.architecture().head == Head::Sigmoid {
-        return Ok(metrics::combination_labels(scores.mapv(|score| score >= 0.5).view(), codes.view())?);
+        return Ok(metrics::combination_labels(
+            scores.mapv(|score| score >= 0.5).view(),
+            codes.view(),
+        )?);
     }
-    let best = |scores: ArrayView1<f32>| (0..scores.len()).fold(0, |best, next| if scores[next] > scores[best] { next } else { best });
+    let best = |scores: ArrayView1<f32>| {
+        (0..scores.len()).fold(0, |best, next| {
+            if scores[next] > scores[best] {
+                next
+            } else {
+                best
+            }
+        })
+    };
     Ok(scores.outer_iter().map(best).collect())
 }
 
@@ -183,23 +242,44 @@ mod tests {
     #[test]
     fn a_sigmoid_head_answers_others_when_no_code_matches() {
         let codes = array![[true, false], [false, true], [true, true]];
-        let settings = NetworkSettings { codes: Some(codes), ..dense(&[], Head::Sigmoid) };
-        let fitted = settings.fit(corners().slice(ndarray::s![..3, ..]), &[0, 1, 2]).unwrap();
-        let model = Model::from_bytes(&fitted.to_model(&["bass", "drums"], "corners").unwrap().to_bytes()).unwrap();
+        let settings = NetworkSettings {
+            codes: Some(codes),
+            ..dense(&[], Head::Sigmoid)
+        };
+        let fitted = settings
+            .fit(corners().slice(ndarray::s![..3, ..]), &[0, 1, 2])
+            .unwrap();
+        let model = Model::from_bytes(
+            &fitted
+                .to_model(&["bass", "drums"], "corners")
+                .unwrap()
+                .to_bytes(),
+        )
+        .unwrap();
         let loaded = NetworkClassifier::from_model(&model, "corners").unwrap();
-        assert_eq!(loaded.predict((corners() * 5.0).view()).unwrap(), [0, 1, 2, 3]);
+        assert_eq!(
+            loaded.predict((corners() * 5.0).view()).unwrap(),
+            [0, 1, 2, 3]
+        );
         assert!(NetworkClassifier::from_model(&model, "edges").is_err());
     }
 
     #[test]
     fn networks_are_the_nodes_of_a_hierarchy() {
         let (taxonomy, rows) = (r#"[["a", "b"], ["c", "d"]]"#.parse().unwrap(), corners());
-        let root = NetworkSettings { codes: Some(array![[false], [true]]), ..dense(&[16], Head::Sigmoid) };
+        let root = NetworkSettings {
+            codes: Some(array![[false], [true]]),
+            ..dense(&[16], Head::Sigmoid)
+        };
         let below = dense(&[], Head::Softmax);
         let hierarchy = Hierarchy::fit(&taxonomy, &["a", "b", "c", "d"], &[0, 1, 2, 3], |node| {
-            (if node.index == 0 { &root } else { &below }).fit(rows.select(Axis(0), &node.rows).view(), &node.labels)
+            (if node.index == 0 { &root } else { &below })
+                .fit(rows.select(Axis(0), &node.rows).view(), &node.labels)
         });
-        assert_eq!(hierarchy.unwrap().predict(rows.view()).unwrap(), [0, 1, 2, 3]);
+        assert_eq!(
+            hierarchy.unwrap().predict(rows.view()).unwrap(),
+            [0, 1, 2, 3]
+        );
     }
 
     #[test]
@@ -209,7 +289,9 @@ mod tests {
         let mut settings = dense(&[16], Head::Softmax);
         settings.training.learning_rate = 0.01;
         let accuracy = |validation| {
-            let fitted = settings.fit_validated(rows.view(), &[0, 0, 1, 1], validation).unwrap();
+            let fitted = settings
+                .fit_validated(rows.view(), &[0, 0, 1, 1], validation)
+                .unwrap();
             metrics::accuracy(&opposite, &fitted.predict(rows.view()).unwrap()).unwrap()
         };
         assert_eq!(accuracy(None), 0.0);

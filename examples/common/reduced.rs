@@ -58,7 +58,10 @@ impl ReducedNetwork {
             (None, Some(bytes)) => Reducer::Pca(Pca::from_bytes(bytes)?),
             _ => bail!("the model must hold either a scaler or a PCA"),
         };
-        Ok(Self { reducer, network: NetworkClassifier::from_model(model, &after_reduction(recipe))? })
+        Ok(Self {
+            reducer,
+            network: NetworkClassifier::from_model(model, &after_reduction(recipe))?,
+        })
     }
 }
 
@@ -78,18 +81,37 @@ mod tests {
     #[test]
     fn the_reducer_travels_in_the_model_file() {
         let labels = [0, 1, 0, 1, 0, 1];
-        let rows = Array2::from_shape_fn((6, 9), |(row, column)| 1e4 + (labels[row] * column) as f32 + 0.01 * row as f32);
-        let pca = PcaSettings { standardise: true, ..PcaSettings::new(Keep::Components(2)) };
-        for reducer in [Reducer::Scaler(Scaler::standard(&rows).unwrap()), Reducer::Pca(pca.fit(&rows).unwrap())] {
+        let rows = Array2::from_shape_fn((6, 9), |(row, column)| {
+            1e4 + (labels[row] * column) as f32 + 0.01 * row as f32
+        });
+        let pca = PcaSettings {
+            standardise: true,
+            ..PcaSettings::new(Keep::Components(2))
+        };
+        for reducer in [
+            Reducer::Scaler(Scaler::standard(&rows).unwrap()),
+            Reducer::Pca(pca.fit(&rows).unwrap()),
+        ] {
             let inputs = reducer.transform(&rows).unwrap();
-            let network = NetworkSettings::new(Architecture::shallow(1, 32, 1), 200).fit(inputs.view(), &labels).unwrap();
+            let network = NetworkSettings::new(Architecture::shallow(1, 32, 1), 200)
+                .fit(inputs.view(), &labels)
+                .unwrap();
             let fitted = ReducedNetwork { reducer, network };
-            let model = Model::from_bytes(&fitted.to_model(&["flute", "cello"], "nine").unwrap().to_bytes()).unwrap();
+            let model = Model::from_bytes(
+                &fitted
+                    .to_model(&["flute", "cello"], "nine")
+                    .unwrap()
+                    .to_bytes(),
+            )
+            .unwrap();
 
             let loaded = ReducedNetwork::from_model(&model, "nine").unwrap();
             assert_eq!(loaded.predict(&rows).unwrap(), labels);
             assert_eq!(loaded.reducer, fitted.reducer);
-            assert_eq!(loaded.network.scores(inputs.view()).unwrap(), fitted.network.scores(inputs.view()).unwrap());
+            assert_eq!(
+                loaded.network.scores(inputs.view()).unwrap(),
+                fitted.network.scores(inputs.view()).unwrap()
+            );
             assert!(ReducedNetwork::from_model(&model, "ten").is_err());
             assert!(model.predict("nine", rows.view()).is_err());
         }

@@ -101,7 +101,10 @@ pub fn combination_labels(
 /// assert_eq!(matrix, array![[1, 1, 1], [0, 0, 0], [0, 1, 0]]);
 /// # Ok::<(), timbrel_classify::Error>(())
 /// ```
-pub fn label_confusion(truth: ArrayView2<Option<bool>>, predicted: ArrayView2<bool>) -> Result<Array2<usize>> {
+pub fn label_confusion(
+    truth: ArrayView2<Option<bool>>,
+    predicted: ArrayView2<bool>,
+) -> Result<Array2<usize>> {
     check_shapes(truth, predicted)?;
     let nothing = truth.ncols();
     let mut matrix = Array2::zeros((nothing + 1, nothing + 1));
@@ -121,7 +124,9 @@ pub fn label_confusion(truth: ArrayView2<Option<bool>>, predicted: ArrayView2<bo
             _ => {}
         }
         for &missed in &missed {
-            claimed.iter().for_each(|&claimed| matrix[[missed, claimed]] += 1);
+            claimed
+                .iter()
+                .for_each(|&claimed| matrix[[missed, claimed]] += 1);
         }
     }
     Ok(matrix)

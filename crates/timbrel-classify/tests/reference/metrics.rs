@@ -166,6 +166,9 @@ fn intervals_match_scipy_and_copies_in_a_group_do_not_narrow_them() {
         assert_close([low, high], &reference["interval"], 0.015);
     }
     let each = bootstrap.each_over_groups(&groups, |rows| vec![None, mean(rows)]);
-    assert_eq!(each.unwrap(), [None, bootstrap.over_groups(&groups, mean).unwrap()]);
+    assert_eq!(
+        each.unwrap(),
+        [None, bootstrap.over_groups(&groups, mean).unwrap()]
+    );
     assert_eq!(bootstrap.over_groups(&["one"; 9], mean).unwrap(), None);
 }
