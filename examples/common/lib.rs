@@ -3,7 +3,6 @@
 pub mod classes;
 pub mod cli;
 pub mod feature_name;
-pub mod training;
 pub mod feature_cache;
 pub mod feature_table;
 pub mod library;

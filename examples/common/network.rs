@@ -71,6 +71,28 @@ impl NetworkSettings {
             rows.nrows(),
             labels.len()
         );
+        let mut sized = self.clone();
+        if is_dense(&sized.architecture) {
+            sized.architecture.input = [1, rows.ncols(), 1];
+        }
+        let validate = |network: &NetworkClassifier| {
+            let score = |(rows, labels)| Ok(metrics::accuracy(labels, &network.predict(rows)?)?);
+            validation.map(score).transpose()
+        };
+        let read = |chosen: &[usize]| Ok(rows.select(Axis(0), chosen));
+        sized.fit_lazily(&read, labels, &validate, &|_| ())
+    }
+
+    /// Trains on rows too many to hold, which `read` gives a batch at a time in the architecture's
+    /// own size. It keeps the epoch that `validate` scores highest, if that gives scores.
+    /// `progress` is told the share of the work that is done.
+    pub fn fit_lazily(
+        &self,
+        read: &(dyn Fn(&[usize]) -> Result<Array2<f32>> + Sync),
+        labels: &[usize],
+        validate: &dyn Fn(&NetworkClassifier) -> Result<Option<f64>>,
+        progress: &dyn Fn(f64),
+    ) -> Result<NetworkClassifier> {
         ensure!(
             self.epochs > 0 && self.batch_rows > 0,
             "the epochs and the rows of a batch must be at least 1"
@@ -78,9 +100,6 @@ impl NetworkSettings {
         let codes = self.codes_for(labels)?;
         let mut architecture = self.architecture.clone();
         architecture.outputs = codes.ncols();
-        if is_dense(&architecture) {
-            architecture.input = [1, rows.ncols(), 1];
-        }
         let mut training = self.training.clone();
         let batches_per_epoch = labels.len().div_ceil(self.batch_rows) as u64;
         training.check_every = batches_per_epoch.div_ceil(training.accumulate.max(1) as u64);
@@ -88,20 +107,16 @@ impl NetworkSettings {
 
         let targets = codes.select(Axis(0), labels).mapv(f32::from);
         let batches = shuffled_batches(labels.len(), self.batch_rows, self.seed).map(|chosen| {
-            let inputs = as_inputs(&architecture, rows.select(Axis(0), &chosen))?;
+            let inputs = as_inputs(&architecture, read(&chosen)?)?;
             anyhow::Ok(Batch::new(inputs, targets.select(Axis(0), &chosen)))
         });
         let validate = |network: &Network| {
-            let score = |(rows, labels)| {
-                Ok(metrics::accuracy(
-                    labels,
-                    &classify(network, &codes, rows)?,
-                )?)
-            };
-            validation.map(score).transpose()
+            let (network, codes) = (network.clone(), codes.clone());
+            validate(&NetworkClassifier { network, codes })
         };
         let untrained = Network::new(architecture.clone(), self.seed)?;
-        let network = Trainer::new(untrained, training)?.run(batches, validate, |_| ())?;
+        let mut trainer = Trainer::new(untrained, training)?;
+        let network = trainer.run(batches, validate, |state| progress(state.done))?;
         Ok(NetworkClassifier { network, codes })
     }
 
