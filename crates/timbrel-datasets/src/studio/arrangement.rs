@@ -1,40 +1,48 @@
 //! Decides who plays in one example, and labels it.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom, SliceRandom};
 
 use super::desk::{Mixture, Reverb};
-use super::general_midi::{Family, PROGRAMS};
+use super::general_midi::Family;
 use super::midi::{Note, Part};
-use super::playing::{Bank, Player};
-use super::recordings::{self, Instrument, Kind, Performer};
-use super::{Example, Studio};
+use super::performance::{ATTEMPTS, Doubts, Performance, Written};
+use super::{Example, Studio, effects, ensembles};
 use crate::mix;
 use crate::random::{Draw, Random};
 
-/// How often a source is drawn again when its crop is nearly silent.
-const ATTEMPTS: usize = 4;
 /// A crop is nearly silent below this loudness, where 1 is that of its sounds' loudest moments.
 const SILENT_RMS: f32 = 0.06;
-/// A part must have this many notes in a window of a song, or hold notes for this share of it.
-const FEWEST_NOTES: usize = 3;
-const LEAST_HELD_SHARE: f32 = 0.4;
-/// Examples without an instrument that are noise alone.
-const NOISE_ONLY_SHARE: f32 = 0.25;
-/// The gain into the clipper, for a source at a loudness of 1.
-const DRIVE_DB: RangeInclusive<f32> = 3.0..=24.0;
+/// The same for an ensemble, whose soft passages are still music.
+const SILENT_ENSEMBLE_RMS: f32 = 0.015;
+/// Examples without an instrument that are the faint noise alone.
+const HISS_ONLY_SHARE: f32 = 0.12;
+/// Unlabelled sounds that are speech or everyday sounds: alone, and beside instruments.
+const NOISE_SHARES: [f32; 2] = [0.65, 0.15];
+/// Ensembles that get one more instrument, and their own gain.
+const GUEST_SHARE: f32 = 0.45;
+const ENSEMBLE_GAIN_DB: RangeInclusive<f32> = -6.0..=0.0;
+/// How often each of these plays in a band. Up to two other classes join them.
+const BAND: [(Family, f32); 4] = [
+    (Family::Drums, 0.8),
+    (Family::Bass, 0.8),
+    (Family::Guitars, 0.5),
+    (Family::Vocals, 0.4),
+];
+/// The sources in an orchestra, and how often each of its families takes part.
+const ORCHESTRA_SOURCES: RangeInclusive<usize> = 3..=6;
+const ORCHESTRA_FAMILY_SHARE: f32 = 0.5;
 
-/// The classes of which a source leaves it unknown whether they play.
-type Doubts = &'static [Family];
-
-/// Notes that are given, and the shift that keeps them in tune with the rest of their song.
+/// What a source is.
 #[derive(Clone, Copy)]
-struct Written<'a> {
-    notes: &'a [Note],
-    semitones: f32,
+enum Role {
+    Class(usize),
+    /// An instrument of no class.
+    Other,
+    /// Speech or an everyday sound.
+    Noise,
 }
 
 pub(super) struct Arrangement<'a> {
@@ -43,6 +51,7 @@ pub(super) struct Arrangement<'a> {
     mixture: Mixture<'a>,
     /// The reverb of every source, if they share one.
     shared_reverb: Option<Option<Reverb<'a>>>,
+    has_music: bool,
     labels: Vec<bool>,
     doubtful: Vec<bool>,
 }
@@ -51,34 +60,22 @@ impl<'a> Arrangement<'a> {
     pub fn record(studio: &'a Studio, mut random: Random) -> Example {
         let settings = &studio.settings;
         let mixture = studio.desk.start(settings, &mut random);
-        let shared_reverb = random
-            .chance(settings.shared_room_share)
-            .then(|| studio.desk.draw_reverb(settings, &mut random));
+        let shared_reverb = random.chance(settings.shared_room_share).then(|| {
+            studio
+                .desk
+                .draw_reverb(settings, settings.reverb_share, &mut random)
+        });
         let none = vec![false; studio.classes.len()];
         let mut arrangement = Self {
             studio,
             random,
             mixture,
             shared_reverb,
+            has_music: false,
             labels: none.clone(),
             doubtful: none,
         };
-
-        if arrangement.random.chance(settings.empty_share) {
-            if !arrangement.random.chance(NOISE_ONLY_SHARE) {
-                arrangement.add(None, None);
-            }
-        } else {
-            if arrangement.random.chance(settings.song_share) {
-                arrangement.add_song();
-            }
-            if !arrangement.has_instrument() {
-                arrangement.add_strangers();
-            }
-            if arrangement.random.chance(settings.distractor_share) {
-                arrangement.add(None, None);
-            }
-        }
+        arrangement.add_everyone();
 
         let Self {
             mut random,
@@ -88,83 +85,172 @@ impl<'a> Arrangement<'a> {
             ..
         } = arrangement;
         mixture.add_noise(random.within(&settings.noise_db), &mut random);
+        let mut samples = mixture.finish();
+        if random.chance(settings.compressed_share) {
+            effects::compress(&mut samples, settings.rate_hz as f32, &mut random);
+        }
+        mix::set_level(&mut samples, random.within(&settings.level_db));
         let mask = labels
             .iter()
             .zip(doubtful)
             .map(|(&present, doubtful)| present || !doubtful)
             .collect();
         Example {
-            samples: mixture.finish(random.within(&settings.level_db)),
+            samples,
             labels,
             mask,
         }
     }
 
-    fn has_instrument(&self) -> bool {
-        self.labels.contains(&true)
+    fn add_everyone(&mut self) {
+        let settings = &self.studio.settings;
+        if self.random.chance(settings.empty_share) {
+            if !self.random.chance(HISS_ONLY_SHARE) {
+                self.add_distractor();
+            }
+            return;
+        }
+        if self.random.chance(settings.ensemble_share) && self.add_ensemble() {
+            return;
+        }
+        if self.random.chance(settings.song_share) {
+            self.add_song();
+        }
+        if !self.has_music {
+            self.add_strangers();
+        }
+        if self.random.chance(settings.distractor_share) {
+            self.add_distractor();
+        }
     }
 
     fn draw_class_count(&mut self) -> usize {
-        1 + self
+        let weights = self.studio.settings.class_count_weights.iter().copied();
+        1 + self.random.weighted(weights).unwrap_or(0)
+    }
+
+    fn performance(&mut self) -> Performance<'_> {
+        Performance {
+            studio: self.studio,
+            random: &mut self.random,
+            take: &mut self.mixture.take,
+        }
+    }
+
+    fn add_distractor(&mut self) {
+        let is_noise = self
             .random
-            .weighted(self.studio.settings.class_count_weights.iter().copied())
-            .unwrap_or(0)
+            .chance(NOISE_SHARES[usize::from(self.has_music)]);
+        let roles = if is_noise {
+            [Role::Noise, Role::Other]
+        } else {
+            [Role::Other, Role::Noise]
+        };
+        _ = roles.into_iter().any(|role| self.add(role, None));
     }
 
     /// Sources of several classes that have nothing to do with each other.
     fn add_strangers(&mut self) {
+        let studio = self.studio;
         let mut classes: Vec<usize> = (0..self.labels.len()).collect();
         classes.shuffle(&mut self.random);
-        classes.truncate(self.draw_class_count());
+        let band: Option<Vec<_>> = BAND
+            .iter()
+            .map(|&(family, share)| Some((studio.class_of(family)?, share)))
+            .collect();
+        match band.filter(|_| self.random.chance(studio.settings.band_share)) {
+            Some(band) => {
+                classes.retain(|class| band.iter().all(|member| member.0 != *class));
+                classes.truncate(self.random.random_range(0..=2));
+                classes.extend(
+                    band.iter()
+                        .filter(|member| self.random.chance(member.1))
+                        .map(|member| member.0),
+                );
+                classes.shuffle(&mut self.random);
+            }
+            None => classes.truncate(self.draw_class_count()),
+        }
         for class in classes {
-            self.add(Some(class), None);
-            if self.random.chance(self.studio.settings.doubled_share) {
-                self.add(Some(class), None);
+            self.add(Role::Class(class), None);
+            let plays_alone = studio.families[class] == Some(Family::Bass);
+            if !plays_alone && self.random.chance(studio.settings.doubled_share) {
+                self.add(Role::Class(class), None);
             }
         }
+    }
+
+    /// A stretch of a recorded ensemble. False if there is none, or it is silent.
+    fn add_ensemble(&mut self) -> bool {
+        let Some(ensemble) = ensembles::draw(&self.studio.ensembles, &mut self.random) else {
+            return false;
+        };
+        self.mixture.take.fill(0.0);
+        self.performance().play_excerpt(&ensemble.sound);
+        let gain_db = self.random.within(&ENSEMBLE_GAIN_DB);
+        if self.take_loudness() < SILENT_ENSEMBLE_RMS
+            || !self.mixture.add_take(gain_db, None, &mut self.random)
+        {
+            return false;
+        }
+        self.has_music = true;
+        self.labels = ensemble
+            .labels
+            .iter()
+            .map(|&label| label == Some(true))
+            .collect();
+        self.doubtful = ensemble.labels.iter().map(Option::is_none).collect();
+        // A guest of an unknown class would only ever teach that its class plays in such music.
+        let absent = (0..self.labels.len()).filter(|&class| ensemble.labels[class] == Some(false));
+        if let Some(guest) = absent
+            .choose(&mut self.random)
+            .filter(|_| self.random.chance(GUEST_SHARE))
+        {
+            self.add(Role::Class(guest), None);
+        }
+        true
     }
 
     /// Parts of one song at one time, each on an instrument of its own.
     fn add_song(&mut self) {
         let (studio, settings) = (self.studio, &self.studio.settings);
-        let Some(song) = studio
-            .songs
-            .iter()
-            .filter(|parts| parts.len() > 1)
-            .choose(&mut self.random)
-        else {
+        let songs = studio.songs.iter().filter(|parts| parts.len() > 1);
+        let Some(song) = songs.choose(&mut self.random) else {
             return;
         };
-        let Some(leader) = song.choose(&mut self.random) else {
-            return;
-        };
-        let (start_seconds, tempo) = self.draw_time(leader);
-        let semitones = self.draw_shift();
         let mut parts: Vec<&Part> = song.iter().collect();
         parts.shuffle(&mut self.random);
+        let mut performance = self.performance();
+        let ((start_seconds, tempo), semitones) =
+            (performance.draw_time(parts[0]), performance.draw_shift());
+        let windows = parts.into_iter().map(|part| {
+            (
+                part,
+                part.window(start_seconds, studio.desk.take_seconds(), tempo),
+            )
+        });
+        let windows: Vec<_> = windows
+            .filter(|(_, notes)| performance.is_busy(notes))
+            .collect();
+        if self.random.chance(settings.orchestra_share) && self.add_orchestra(&windows, semitones) {
+            return;
+        }
+
         let mut wanted = self.draw_class_count().max(2);
-        for part in parts {
-            let notes = part.window(start_seconds, studio.desk.take_seconds(), tempo);
-            if wanted == 0 || !self.is_busy(&notes) {
-                continue;
-            }
+        for (part, notes) in &windows {
             let own = part.family.and_then(|family| studio.class_of(family));
             let class =
                 if part.is_drums() || own.is_some() && !self.random.chance(settings.moved_share) {
                     own
                 } else {
-                    (0..self.labels.len())
-                        .filter(|&class| studio.families[class] != Some(Family::Drums))
-                        .choose(&mut self.random)
+                    let melodic = (0..self.labels.len())
+                        .filter(|&class| studio.families[class] != Some(Family::Drums));
+                    melodic.choose(&mut self.random)
                 };
-            if class.is_some()
-                && self.add(
-                    class,
-                    Some(Written {
-                        notes: &notes,
-                        semitones,
-                    }),
-                )
+            if wanted > 0
+                && class.is_some_and(|class| {
+                    self.add(Role::Class(class), Some(Written { notes, semitones }))
+                })
             {
                 wanted -= 1;
             }
@@ -173,234 +259,97 @@ impl<'a> Arrangement<'a> {
             .class_of(Family::Vocals)
             .filter(|_| self.random.chance(settings.singer_share))
         {
-            self.add(Some(vocals), None);
+            self.add(Role::Class(vocals), None);
         }
     }
 
-    /// Adds a source of `class`, or a distractor. False if none could be heard.
-    fn add(&mut self, class: Option<usize>, written: Option<Written>) -> bool {
+    /// Gives melodic parts to sections in one hall, several to a part if they are few.
+    fn add_orchestra(&mut self, windows: &[(&Part, Vec<Note>)], semitones: f32) -> bool {
+        let studio = self.studio;
+        let orchestral = (0..self.labels.len())
+            .filter(|&class| studio.families[class].is_some_and(Family::is_orchestral));
+        let classes: Vec<_> = orchestral
+            .filter(|_| self.random.chance(ORCHESTRA_FAMILY_SHARE))
+            .collect();
+        self.shared_reverb = Some(
+            studio
+                .desk
+                .draw_reverb(&studio.settings, 1.0, &mut self.random),
+        );
+        let melodic = windows.iter().filter(|(part, _)| !part.is_drums());
+        for (_, notes) in melodic
+            .cycle()
+            .take(self.random.random_range(ORCHESTRA_SOURCES))
+        {
+            if let Some(&class) = classes.choose(&mut self.random) {
+                self.add(Role::Class(class), Some(Written { notes, semitones }));
+            }
+        }
+        self.has_music
+    }
+
+    fn take_loudness(&self) -> f32 {
+        mix::rms(&self.mixture.take[self.studio.desk.kept.clone()])
+    }
+
+    fn play(&mut self, role: Role, written: Option<Written>) -> Option<Doubts> {
+        let (studio, has_music) = (self.studio, self.has_music);
+        self.mixture.take.fill(0.0);
+        let mut performance = self.performance();
+        match role {
+            Role::Class(class) => {
+                performance.play(&studio.performers[class], studio.families[class], written)
+            }
+            Role::Other => performance.play(&studio.others, None, written),
+            // Speech over music may be rap.
+            Role::Noise => performance
+                .play_recording(&studio.noises, None, written)
+                .map(|_| {
+                    if has_music {
+                        &[Family::Vocals] as Doubts
+                    } else {
+                        &[]
+                    }
+                }),
+        }
+    }
+
+    /// Adds a source. False if none could be heard.
+    fn add(&mut self, role: Role, written: Option<Written>) -> bool {
         let (studio, settings) = (self.studio, &self.studio.settings);
         for _ in 0..ATTEMPTS {
-            self.mixture.take.fill(0.0);
-            let Some(doubts) = self.play(class, written) else {
+            let Some(doubts) = self
+                .play(role, written)
+                .filter(|_| self.take_loudness() >= SILENT_RMS)
+            else {
                 continue;
             };
-            let loudness = mix::rms(&self.mixture.take[studio.desk.kept.clone()]);
-            if loudness < SILENT_RMS {
-                continue;
-            }
-            let accompanies = self.has_instrument();
             let random = &mut self.random;
-            if class.is_some()
-                && class == studio.class_of(Family::Guitars)
-                && random.chance(settings.clipped_share)
-            {
-                let drive = mix::gain_to_level(loudness, random.within(&DRIVE_DB));
-                self.mixture
-                    .take
-                    .iter_mut()
-                    .for_each(|sample| *sample *= drive / (1.0 + (drive * *sample).abs()));
-            }
-            let gain_db = match class {
-                None if accompanies => &settings.distractor_gain_db,
-                Some(_) if accompanies && random.chance(settings.quiet_share) => {
+            let gain_db = match role {
+                Role::Other | Role::Noise if self.has_music => &settings.distractor_gain_db,
+                Role::Class(_) if self.has_music && random.chance(settings.quiet_share) => {
                     &settings.quiet_gain_db
                 }
                 _ => &settings.gain_db,
             };
-            let reverb = self
-                .shared_reverb
-                .unwrap_or_else(|| studio.desk.draw_reverb(settings, random));
+            let reverb = self.shared_reverb.unwrap_or_else(|| {
+                studio
+                    .desk
+                    .draw_reverb(settings, settings.reverb_share, random)
+            });
             if self
                 .mixture
                 .add_take(random.within(gain_db), reverb, random)
             {
-                class
-                    .into_iter()
-                    .for_each(|class| self.labels[class] = true);
-                doubts
-                    .iter()
-                    .filter_map(|&family| studio.class_of(family))
-                    .for_each(|class| self.doubtful[class] = true);
+                if let Role::Class(class) = role {
+                    (self.labels[class], self.has_music) = (true, true);
+                }
+                for class in doubts.iter().filter_map(|&family| studio.class_of(family)) {
+                    self.doubtful[class] = true;
+                }
                 return true;
             }
         }
         false
-    }
-
-    /// Plays a recording or a soundfont into the take, whichever is drawn and exists.
-    fn play(&mut self, class: Option<usize>, written: Option<Written>) -> Option<Doubts> {
-        let studio = self.studio;
-        let family = class.and_then(|class| studio.families[class]);
-        let performers = class.map_or(&studio.distractors, |class| &studio.performers[class]);
-        // Beside classes of the user's own, no program is known to be a distractor.
-        let has_programs = if class.is_some() {
-            family.is_some()
-        } else {
-            !studio.families.contains(&None)
-        };
-        let real_share = if family == Some(Family::Vocals) {
-            studio.settings.real_vocals_share
-        } else {
-            studio.settings.real_share
-        };
-        if has_programs
-            && !studio.soundfonts.is_empty()
-            && (performers.is_empty() || !self.random.chance(real_share))
-        {
-            return self
-                .play_soundfont(family, written)
-                .or_else(|| self.play_recording(performers, family, written));
-        }
-        self.play_recording(performers, family, written)
-    }
-
-    fn play_recording(
-        &mut self,
-        performers: &[Arc<Performer>],
-        family: Option<Family>,
-        written: Option<Written>,
-    ) -> Option<Doubts> {
-        let is_drums = family == Some(Family::Drums);
-        let plays_parts = |instrument: &Instrument| {
-            if is_drums {
-                instrument.hits().next().is_some()
-            } else {
-                instrument.keys.is_some()
-            }
-        };
-        let (instrument, clip) = recordings::draw(
-            performers,
-            |one| written.is_none() || plays_parts(one),
-            &mut self.random,
-        )?;
-        let sequenced = written.is_some() || clip.kind != Kind::Phrase && plays_parts(instrument);
-        if !sequenced
-            || self
-                .play_part(
-                    Bank::Recorded(instrument),
-                    family,
-                    instrument.keys.unwrap_or_default(),
-                    written,
-                )
-                .is_none()
-        {
-            let semitones = self.draw_shift();
-            self.player(semitones).phrase(instrument, clip);
-        }
-        Some(if instrument.name.contains("synth") {
-            &[Family::Synth]
-        } else {
-            &[]
-        })
-    }
-
-    fn play_soundfont(
-        &mut self,
-        family: Option<Family>,
-        written: Option<Written>,
-    ) -> Option<Doubts> {
-        let (soundfonts, random) = (&self.studio.soundfonts, &mut self.random);
-        if family == Some(Family::Drums) {
-            let kit = soundfonts.choose(random)?.kits.choose(random)?;
-            self.play_part(Bank::Rendered(kit), family, (0.0, 0.0), written)?;
-            return Some(&[]);
-        }
-        let row = &PROGRAMS[random.weighted(PROGRAMS.iter().map(|row| {
-            if row.family == family {
-                row.weight
-            } else {
-                0.0
-            }
-        }))?];
-        let program = random.random_range(row.numbers.clone());
-        let presets = soundfonts.iter().filter_map(|font| {
-            font.instruments
-                .iter()
-                .find(|preset| preset.program == program)
-        });
-        let (preset, keys) = (
-            presets.choose(random)?,
-            (f32::from(*row.keys.start()), f32::from(*row.keys.end())),
-        );
-        self.play_part(Bank::Rendered(preset), family, keys, written)?;
-        Some(row.doubtful)
-    }
-
-    /// Plays the written notes, or else a window of any part that suits `family`.
-    fn play_part(
-        &mut self,
-        bank: Bank,
-        family: Option<Family>,
-        keys: (f32, f32),
-        written: Option<Written>,
-    ) -> Option<()> {
-        let drawn;
-        let Written { notes, semitones } = match written {
-            Some(written) => written,
-            None => {
-                drawn = (0..ATTEMPTS).find_map(|_| self.draw_notes(family))?;
-                Written {
-                    notes: &drawn,
-                    semitones: self.draw_shift(),
-                }
-            }
-        };
-        match family {
-            Some(Family::Drums) => self.player(semitones).drums(bank, notes),
-            _ => self.player(semitones).melody(bank, family, keys, notes),
-        }
-        Some(())
-    }
-
-    fn draw_notes(&mut self, family: Option<Family>) -> Option<Vec<Note>> {
-        let studio = self.studio;
-        let moved =
-            family != Some(Family::Drums) && self.random.chance(studio.settings.moved_share);
-        let &(song, part) = studio
-            .parts
-            .suiting(family, moved)
-            .choose(&mut self.random)?;
-        let part = &studio.songs[song][part];
-        let (start_seconds, tempo) = self.draw_time(part);
-        Some(part.window(start_seconds, studio.desk.take_seconds(), tempo))
-            .filter(|notes| self.is_busy(notes))
-    }
-
-    /// The start of a window in whose first half `part` has a note, and a tempo.
-    fn draw_time(&mut self, part: &Part) -> (f32, f32) {
-        let note_seconds = part
-            .notes
-            .choose(&mut self.random)
-            .map_or(0.0, |note| note.start_seconds);
-        let lead_seconds = self
-            .random
-            .within(&(0.0..=self.studio.desk.take_seconds() / 2.0));
-        (
-            note_seconds - lead_seconds,
-            self.random.within(&self.studio.settings.tempo),
-        )
-    }
-
-    fn is_busy(&self, notes: &[Note]) -> bool {
-        let seconds = self.studio.desk.take_seconds();
-        let held: f32 = notes
-            .iter()
-            .map(|note| note.end_seconds.min(seconds) - note.start_seconds.max(0.0))
-            .sum();
-        notes.len() >= FEWEST_NOTES || held >= LEAST_HELD_SHARE * seconds
-    }
-
-    fn draw_shift(&mut self) -> f32 {
-        self.studio.settings.shift_semitones * self.random.within(&(-1.0..=1.0))
-    }
-
-    fn player(&mut self, semitones: f32) -> Player<'_> {
-        Player {
-            output: &mut self.mixture.take,
-            seconds: self.studio.desk.take_seconds(),
-            semitones,
-            random: &mut self.random,
-        }
     }
 }

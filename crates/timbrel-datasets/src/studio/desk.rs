@@ -100,11 +100,13 @@ impl Desk {
         self.forward.len() as f32 / self.rate_hz
     }
 
-    pub fn draw_reverb(&self, settings: &Settings, random: &mut Random) -> Option<Reverb<'_>> {
-        let room = self
-            .rooms
-            .choose(random)
-            .filter(|_| random.chance(settings.reverb_share))?;
+    pub fn draw_reverb(
+        &self,
+        settings: &Settings,
+        share: f32,
+        random: &mut Random,
+    ) -> Option<Reverb<'_>> {
+        let room = self.rooms.choose(random).filter(|_| random.chance(share))?;
         Some(Reverb(
             room,
             mix::amplitude(random.within(&settings.reverb_db)),
@@ -210,8 +212,8 @@ impl Mixture<'_> {
         self.add_spectrum(level_db);
     }
 
-    /// The example's samples at `level_db`.
-    pub fn finish(mut self, level_db: f32) -> Vec<f32> {
+    /// The example's samples, at any level.
+    pub fn finish(mut self) -> Vec<f32> {
         let last = self.sum.len() - 1;
         (self.sum[0], self.sum[last]) = (Complex32::ZERO, Complex32::ZERO);
         self.desk
@@ -221,7 +223,6 @@ impl Mixture<'_> {
         let mut samples = self.take;
         samples.truncate(self.desk.kept.end);
         samples.drain(..self.desk.kept.start);
-        mix::set_level(&mut samples, level_db);
         samples
     }
 

@@ -20,6 +20,11 @@ pub(super) enum Family {
 }
 
 impl Family {
+    /// Whether it plays in an orchestra's sections.
+    pub fn is_orchestral(self) -> bool {
+        matches!(self, Strings | Woodwinds | Brass)
+    }
+
     /// The family of the class called `name`.
     pub fn named(name: &str) -> Option<Self> {
         Some(match name.to_lowercase().as_str() {

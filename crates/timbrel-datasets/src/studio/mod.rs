@@ -1,7 +1,7 @@
 //! Mixes a fresh labelled example for every `(seed, index)` from a small set of isolated recordings.
 //!
 //! A source is a recorded phrase, recorded notes sequenced along a MIDI part, or a MIDI part played
-//! by a soundfont. Each gets a pitch shift, an equaliser, a room and a gain.
+//! by a soundfont or a synthesiser. Each gets a pitch shift, effects, an equaliser, a room and a gain.
 //!
 //! Recordings lie in `<class>/<performer>/<file>`. Three folders are not classes: `impulse` holds
 //! rooms' responses, and `other` and `nonmusic` hold sounds that get no label. A `manifest.csv` beside
@@ -28,13 +28,17 @@
 
 mod arrangement;
 mod desk;
+mod effects;
+mod ensembles;
 mod general_midi;
 mod midi;
+mod performance;
 mod playing;
 mod recordings;
 mod sampler;
 mod settings;
 mod soundfont;
+mod synthesiser;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -44,6 +48,7 @@ use rand::seq::SliceRandom;
 
 use self::arrangement::Arrangement;
 use self::desk::Desk;
+use self::ensembles::Ensemble;
 use self::general_midi::Family;
 use self::midi::{Part, PartIndex};
 use self::recordings::Performer;
@@ -71,7 +76,9 @@ pub struct Studio {
     /// By class.
     families: Vec<Option<Family>>,
     performers: Vec<Vec<Arc<Performer>>>,
-    distractors: Vec<Arc<Performer>>,
+    others: Vec<Arc<Performer>>,
+    noises: Vec<Arc<Performer>>,
+    ensembles: Arc<[Ensemble]>,
     soundfonts: Vec<Arc<Soundfont>>,
     songs: Arc<[Vec<Part>]>,
     parts: Arc<PartIndex>,
@@ -105,16 +112,23 @@ impl Studio {
         let soundfonts = soundfonts.collect::<Result<_, _>>()?;
         let recordings = recordings::load(
             &sources.recordings,
+            &sources.more_recordings,
             settings.rate_hz,
             &progress,
             &mut warnings,
         )?;
         let (classes, performers): (Vec<String>, _) = recordings.classes.into_iter().unzip();
+        let ensembles = match &sources.ensembles {
+            Some(table) => ensembles::load(table, &classes, settings.rate_hz, &mut warnings)?,
+            None => Vec::new(),
+        };
         let studio = Self {
             families: classes.iter().map(|name| Family::named(name)).collect(),
             classes,
             performers,
-            distractors: recordings.distractors,
+            others: recordings.others,
+            noises: recordings.noises,
+            ensembles: ensembles.into(),
             soundfonts,
             parts: Arc::new(PartIndex::new(&songs)),
             songs: songs.into(),
@@ -163,7 +177,7 @@ impl Studio {
 
         let mut random = random::stream(hold_out.seed, 0);
         let mut held = BTreeSet::new();
-        for performers in self.performers.iter().chain([&self.distractors]) {
+        for performers in self.performers.iter().chain([&self.others, &self.noises]) {
             let wanted = (share * performers.len() as f32).ceil() as usize;
             let mut names: Vec<&str> = performers
                 .iter()
@@ -187,9 +201,12 @@ impl Studio {
             for performers in studio
                 .performers
                 .iter_mut()
-                .chain([&mut studio.distractors])
+                .chain([&mut studio.others, &mut studio.noises])
             {
                 performers.retain(|performer| held.contains(performer.name.as_str()) == validation);
+            }
+            if validation {
+                studio.ensembles = Arc::default();
             }
             let mut indices = 0..;
             studio.soundfonts.retain(|_| {

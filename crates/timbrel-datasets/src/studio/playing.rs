@@ -10,6 +10,7 @@ use super::midi::Note;
 use super::recordings::{Clip, Instrument, Kind};
 use super::sampler::{Sound, Voice, speed};
 use super::soundfont::Preset;
+use super::synthesiser::Patch;
 use crate::mix::amplitude;
 use crate::random::{Draw, Random};
 
@@ -36,6 +37,7 @@ const SLUR_FADE_SECONDS: f32 = 0.03;
 /// How much of its attack a slurred note loses.
 const SLUR_SKIP_SECONDS: RangeInclusive<f32> = 0.06..=0.25;
 const WIDEST_GLIDE_SEMITONES: f32 = 4.0;
+const SCOOP_SECONDS: RangeInclusive<f32> = 0.02..=0.1;
 const VIBRATO_SHARE: f32 = 0.6;
 const VIBRATO_HZ: RangeInclusive<f32> = 4.5..=6.8;
 const VIBRATO_RISE_SECONDS: RangeInclusive<f32> = 0.1..=0.6;
@@ -67,10 +69,10 @@ impl Manner {
                 Some(Family::Strings) =>   (0.4, 4, true,  0.03..=0.2,  0.6, 0.015, 0.3,  0.08),
                 Some(Family::Woodwinds) => (0.7, 3, true,  0.015..=0.06, 0.6, 0.005, 0.2,  0.08),
                 Some(Family::Brass) =>     (0.6, 4, true,  0.015..=0.07, 0.4, 0.01,  0.12, 0.1),
-                Some(Family::Organ) =>     (0.0, 5, true,  0.008..=0.05, 0.0, 0.0,   0.0,  0.0),
-                Some(Family::Synth) =>     (0.2, 4, true,  0.01..=0.2,  0.0, 0.0,   0.0,  0.0),
+                Some(Family::Organ) =>     (0.2, 4, true,  0.008..=0.05, 0.0, 0.0,   0.0,  0.0),
+                Some(Family::Synth) =>     (0.4, 4, true,  0.01..=0.2,  0.0, 0.0,   0.0,  0.0),
                 Some(Family::Bass) =>      (1.0, 1, false, 0.01..=0.05, 0.0, 0.0,   0.0,  0.04),
-                Some(Family::Guitars) =>   (0.0, 5, false, 0.02..=0.2,  0.0, 0.0,   0.0,  0.05),
+                Some(Family::Guitars) =>   (0.1, 5, false, 0.02..=0.2,  0.0, 0.0,   0.0,  0.05),
                 Some(Family::Piano) =>     (0.0, 6, false, 0.03..=0.2,  0.0, 0.0,   0.0,  0.0),
                 Some(Family::Drums) | None => (0.2, 4, false, 0.1..=0.4, 0.0, 0.0,  0.0,  0.0),
             };
@@ -83,6 +85,7 @@ impl Manner {
 pub(super) enum Bank<'a> {
     Recorded(&'a Instrument),
     Rendered(&'a Preset),
+    Synthesised(&'a Patch),
 }
 
 impl<'a> Bank<'a> {
@@ -90,6 +93,7 @@ impl<'a> Bank<'a> {
     fn note(self, key: f32, velocity: u8, random: &mut Random) -> Option<(&'a Sound, f32)> {
         let (own_key, sound) = match self {
             Self::Rendered(preset) => preset.note(key as u8, velocity)?,
+            Self::Synthesised(_) => return None,
             // A little chance in the distance varies the takes of one key.
             Self::Recorded(instrument) => {
                 let distances = instrument
@@ -164,6 +168,7 @@ impl Player<'_> {
             };
             let sound = match bank {
                 Bank::Rendered(preset) => preset.note(note.key, note.velocity),
+                Bank::Synthesised(_) => None,
                 Bank::Recorded(instrument) => *kit[drum as usize].get_or_insert_with(|| {
                     let own = instrument.hits().filter(|hit| hit.0 == drum).choose(random);
                     own.or_else(|| instrument.hits().choose(random))
@@ -221,22 +226,37 @@ impl Player<'_> {
         for note in &notes {
             let random = &mut *self.random;
             let key = fold(f32::from(note.key) + transposition, low, high);
-            let Some((sound, stretch)) = bank.note(key, note.velocity, random) else {
-                continue;
-            };
+
             let mut voice = Voice {
                 start_seconds: note.start_seconds + random.within(&TIMING_SECONDS),
                 hold_seconds: (note.end_seconds - note.start_seconds).max(SHORTEST_NOTE_SECONDS),
                 release_seconds,
                 gain: velocity_gain(note, &notes) * amplitude(random.within(&NOTE_GAIN_DB)),
-                semitones: self.semitones
-                    + stretch
-                    + manner.detune_semitones * random.within(&(-1.0..=1.0)),
+                semitones: self.semitones + manner.detune_semitones * random.within(&(-1.0..=1.0)),
                 vibrato_semitones: vibrato * random.within(&(0.3..=1.0)),
                 vibrato_hz: random.within(&VIBRATO_HZ),
                 vibrato_rise_seconds: random.within(&VIBRATO_RISE_SECONDS),
                 ..Voice::PLAIN
             };
+            if let Bank::Synthesised(patch) = bank {
+                voice.semitones += key;
+                voice.fade_in_seconds = patch.attack_seconds;
+                voice.release_seconds = patch.release_seconds;
+                voice.vibrato_semitones = patch.vibrato_semitones;
+                let rate_hz = self.output.len() as f32 / self.seconds;
+                patch.play(&voice, self.output, rate_hz, random);
+                continue;
+            }
+            let Some((sound, stretch)) = bank.note(key, note.velocity, random) else {
+                continue;
+            };
+            voice.semitones += stretch;
+            // Voices, winds and bows seldom start a note quite on pitch.
+            if manner.slurred_share > 0.0 {
+                voice.glide_semitones =
+                    4.0 * manner.detune_semitones * random.within(&(-1.0..=0.4));
+                voice.glide_seconds = random.within(&SCOOP_SECONDS);
+            }
             if let Some((last_key, _)) = previous.filter(|last| {
                 slurs && last.0 != key && note.start_seconds - last.1 < SLUR_GAP_SECONDS
             }) {

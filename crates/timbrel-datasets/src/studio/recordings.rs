@@ -15,7 +15,8 @@ use crate::table::Table;
 use crate::{Error, files};
 
 const ROOMS_FOLDER: &str = "impulse";
-const DISTRACTOR_FOLDERS: [&str; 2] = ["other", "nonmusic"];
+const OTHERS_FOLDER: &str = "other";
+const NOISES_FOLDER: &str = "nonmusic";
 /// An instrument needs this many pitches to play a part.
 const FEWEST_PITCHES: usize = 2;
 
@@ -107,7 +108,10 @@ pub(super) fn draw<'a>(
 #[derive(Default)]
 pub(super) struct Recordings {
     pub classes: BTreeMap<String, Vec<Arc<Performer>>>,
-    pub distractors: Vec<Arc<Performer>>,
+    /// Instruments of no class.
+    pub others: Vec<Arc<Performer>>,
+    /// Speech and everyday sounds.
+    pub noises: Vec<Arc<Performer>>,
     pub rooms: Vec<Vec<f32>>,
 }
 
@@ -120,21 +124,20 @@ struct Entry {
     kind: Kind,
 }
 
-enum Loaded {
-    Room(Vec<f32>),
-    Clip(Clip),
-}
-
 pub(super) fn load(
     root: &Path,
+    more_roots: &[PathBuf],
     rate_hz: u32,
     progress: &(dyn Fn(usize, usize) + Sync),
     warnings: &mut Vec<Error>,
 ) -> Result<Recordings, Error> {
-    let entries = list(root, warnings)?;
+    let mut entries = list(root, warnings)?;
+    for root in more_roots {
+        entries.extend(list(root, warnings)?);
+    }
     let done = AtomicUsize::new(0);
     let decode = |entry: &Entry| {
-        let loaded = decode(entry, rate_hz);
+        let loaded = Sound::read(&entry.path, rate_hz);
         progress(done.fetch_add(1, Ordering::Relaxed) + 1, entries.len());
         loaded
     };
@@ -144,14 +147,19 @@ pub(super) fn load(
     let mut clips: BTreeMap<_, BTreeMap<_, Vec<Clip>>> = BTreeMap::new();
     for (entry, loaded) in entries.into_iter().zip(loaded) {
         match loaded {
-            Ok(Loaded::Room(response)) => recordings.rooms.push(response),
-            Ok(Loaded::Clip(clip)) => {
+            Ok(sound) if entry.folder.eq_ignore_ascii_case(ROOMS_FOLDER) => {
+                recordings.rooms.push(sound.samples())
+            }
+            Ok(sound) => {
                 clips
                     .entry((entry.folder, entry.performer))
                     .or_default()
                     .entry(entry.instrument)
                     .or_default()
-                    .push(clip);
+                    .push(Clip {
+                        sound,
+                        kind: entry.kind,
+                    });
             }
             Err(error) => warnings.push(error),
         }
@@ -172,14 +180,14 @@ pub(super) fn load(
             instruments,
             weight,
         });
-        if DISTRACTOR_FOLDERS.contains(&folder.to_lowercase().as_str()) {
-            recordings.distractors.push(performer);
-        } else {
-            recordings
+        match folder.to_lowercase().as_str() {
+            OTHERS_FOLDER => recordings.others.push(performer),
+            NOISES_FOLDER => recordings.noises.push(performer),
+            _ => recordings
                 .classes
                 .entry(folder)
                 .or_default()
-                .push(performer);
+                .push(performer),
         }
     }
     if recordings.classes.is_empty() {
@@ -195,22 +203,6 @@ pub(super) fn load(
         ));
     }
     Ok(recordings)
-}
-
-fn decode(entry: &Entry, rate_hz: u32) -> Result<Loaded, Error> {
-    let samples = timbrel_audio::read_mono(&entry.path, rate_hz)?
-        .samples
-        .row(0)
-        .to_vec();
-    let sound =
-        Sound::new(&samples, rate_hz).ok_or_else(|| Error::content(&entry.path, "it is silent"))?;
-    if entry.folder.eq_ignore_ascii_case(ROOMS_FOLDER) {
-        return Ok(Loaded::Room(samples));
-    }
-    Ok(Loaded::Clip(Clip {
-        sound,
-        kind: entry.kind,
-    }))
 }
 
 fn list(root: &Path, warnings: &mut Vec<Error>) -> Result<Vec<Entry>, Error> {

@@ -4,15 +4,16 @@
 //! single multiply-and-add instruction: eight stored samples against eight taps of a windowed sinc.
 
 use std::f32::consts::{PI, TAU};
+use std::path::Path;
 use std::sync::LazyLock;
 
-use crate::mix;
+use crate::{Error, mix};
 
 const TAPS: usize = 8;
 const PHASE_BITS: u32 = 9;
 const TAP_SCALE: f32 = 16_384.0;
 /// Pitch is constant, and gain a straight line, within this many output samples.
-const BLOCK: usize = 32;
+pub(super) const BLOCK: usize = 32;
 /// Each filter serves speeds up to its own, and removes what those would fold back.
 const FILTER_SPEEDS: [f32; 4] = [1.03, 1.15, 1.3, 1.5];
 /// A sound's loudness is that of its loudest stretch of this length.
@@ -25,7 +26,7 @@ const TAIL_SHARE: f32 = 0.002;
 /// A recording may be cut off while it sounds, so its end is faded.
 const END_FADE_SECONDS: f32 = 0.04;
 /// A release is followed for this many time constants, to -43 dB.
-const RELEASE_SPAN: f32 = 5.0;
+pub(super) const RELEASE_SPAN: f32 = 5.0;
 
 type Filter = [[i16; TAPS]; 1 << PHASE_BITS];
 
@@ -98,13 +99,13 @@ impl Voice {
         vibrato_rise_seconds: 0.3,
     };
 
-    fn speed_at(&self, seconds: f32) -> f32 {
+    pub fn speed_at(&self, seconds: f32) -> f32 {
         let glide = self.glide_semitones * (-seconds / self.glide_seconds).max(-20.0).exp();
         let depth = self.vibrato_semitones * (seconds / self.vibrato_rise_seconds).min(1.0);
         speed(self.semitones + glide + depth * (TAU * self.vibrato_hz * seconds).sin())
     }
 
-    fn gain_at(&self, seconds: f32) -> f32 {
+    pub fn gain_at(&self, seconds: f32) -> f32 {
         let released = seconds - self.hold_seconds;
         let release = if released > 0.0 {
             (-released / self.release_seconds).exp()
@@ -149,6 +150,18 @@ impl Sound {
             gain: 1.0 / (scale * loudness * TAP_SCALE),
             rate_hz,
         })
+    }
+
+    /// A file's sound, unless it is silent.
+    pub fn read(path: &Path, rate_hz: u32) -> Result<Self, Error> {
+        let audio = timbrel_audio::read_mono(path, rate_hz)?;
+        Self::new(audio.samples.as_slice().unwrap_or_default(), rate_hz)
+            .ok_or_else(|| Error::content(path, "it is silent"))
+    }
+
+    /// The stored samples, whose level means nothing.
+    pub fn samples(&self) -> Vec<f32> {
+        self.samples.iter().copied().map(f32::from).collect()
     }
 
     pub fn seconds(&self) -> f32 {

@@ -11,6 +11,11 @@ use crate::Error;
 pub struct Sources {
     /// A folder of `<class>/<performer>/<file>`. See the [module](super) for its layout.
     pub recordings: PathBuf,
+    /// Further folders in that layout.
+    pub more_recordings: Vec<PathBuf>,
+    /// A table, as [`Clips::read`](crate::Clips::read) takes, of recordings in which several classes
+    /// play. Its labels may be unknown. They serve for training only.
+    pub ensembles: Option<PathBuf>,
     /// A folder of MIDI files. Without it, single notes are played as they were recorded.
     pub midi: Option<PathBuf>,
     /// General MIDI soundfonts or drum kits, in SoundFont 2 format. They need `midi`.
@@ -22,6 +27,8 @@ impl Sources {
     pub fn new(recordings: impl Into<PathBuf>) -> Self {
         Self {
             recordings: recordings.into(),
+            more_recordings: Vec::new(),
+            ensembles: None,
             midi: None,
             soundfonts: Vec::new(),
         }
@@ -63,10 +70,16 @@ pub struct Settings {
     pub class_count_weights: Vec<f32>,
     /// Examples with no instrument of any class.
     pub empty_share: f32,
-    /// Examples that are the aligned parts of one MIDI song.
+    /// Examples that are built on a recorded ensemble, if there are any.
+    pub ensemble_share: f32,
+    /// Other examples that are the aligned parts of one MIDI song.
     pub song_share: f32,
-    /// Those of them with a recorded singer on top.
+    /// Songs that go to sections of strings, woodwinds and brass in one hall.
+    pub orchestra_share: f32,
+    /// Songs with a recorded singer on top.
     pub singer_share: f32,
+    /// The remaining examples that have a rhythm section, rather than classes drawn evenly.
+    pub band_share: f32,
     /// Examples with an unlabelled sound beside their instruments.
     pub distractor_share: f32,
     /// Classes that get a second source.
@@ -75,6 +88,8 @@ pub struct Settings {
     pub real_share: f32,
     /// The same for vocals, which soundfonts imitate badly.
     pub real_vocals_share: f32,
+    /// Synths and organs that are synthesised from random settings. For basses it is a third of this.
+    pub patch_share: f32,
     /// Melodic parts that go to another class than they were written for.
     pub moved_share: f32,
     /// The largest shift of pitch by resampling, up or down.
@@ -91,6 +106,10 @@ pub struct Settings {
     pub shared_room_share: f32,
     /// Guitars that are clipped.
     pub clipped_share: f32,
+    /// Electric instruments with a chorus or a rotating speaker, and likewise with an echo.
+    pub effect_share: f32,
+    /// Examples that are compressed.
+    pub compressed_share: f32,
     /// A source's gain, after its loudness is matched.
     pub gain_db: RangeInclusive<f32>,
     /// Sources, other than the first, whose gain is drawn from `quiet_gain_db` instead.
@@ -116,13 +135,17 @@ impl Settings {
             rate_hz,
             samples,
             class_count_weights: vec![0.22, 0.24, 0.24, 0.18, 0.09, 0.03],
-            empty_share: 0.04,
-            song_share: 0.25,
+            empty_share: 0.05,
+            ensemble_share: 0.14,
+            song_share: 0.3,
+            orchestra_share: 0.35,
             singer_share: 0.25,
-            distractor_share: 0.1,
-            doubled_share: 0.3,
-            real_share: 0.5,
+            band_share: 0.3,
+            distractor_share: 0.14,
+            doubled_share: 0.25,
+            real_share: 0.58,
             real_vocals_share: 0.95,
+            patch_share: 0.35,
             moved_share: 0.4,
             shift_semitones: 2.0,
             tempo: 0.75..=1.2,
@@ -130,11 +153,13 @@ impl Settings {
             reverb_share: 0.6,
             reverb_db: -15.0..=3.0,
             shared_room_share: 0.3,
-            clipped_share: 0.1,
+            clipped_share: 0.12,
+            effect_share: 0.15,
+            compressed_share: 0.3,
             gain_db: -11.0..=0.0,
             quiet_share: 0.1,
             quiet_gain_db: -19.0..=-11.0,
-            distractor_gain_db: -20.0..=-3.0,
+            distractor_gain_db: -14.0..=0.0,
             noise_db: -75.0..=-35.0,
             low_pass_share: 0.2,
             low_pass_hz: 3000.0..=7500.0,
@@ -173,6 +198,12 @@ impl Settings {
         let (share, db) = (0.0..=1.0, -200.0..=40.0);
         for (name, range, limits) in [
             ("empty_share", &one(self.empty_share), &share),
+            ("ensemble_share", &one(self.ensemble_share), &share),
+            ("orchestra_share", &one(self.orchestra_share), &share),
+            ("band_share", &one(self.band_share), &share),
+            ("patch_share", &one(self.patch_share), &share),
+            ("effect_share", &one(self.effect_share), &share),
+            ("compressed_share", &one(self.compressed_share), &share),
             ("song_share", &one(self.song_share), &share),
             ("singer_share", &one(self.singer_share), &share),
             ("distractor_share", &one(self.distractor_share), &share),
