@@ -2,12 +2,14 @@
 
 pub mod classes;
 pub mod cli;
+pub mod clip_audio;
 pub mod feature_name;
 pub mod feature_cache;
 pub mod feature_table;
 pub mod library;
 pub mod output;
 pub mod pipeline;
+pub mod tagging;
 pub mod training;
 pub mod walk;
 pub mod network;

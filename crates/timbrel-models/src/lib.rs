@@ -11,6 +11,7 @@ mod network;
 mod parameter;
 mod portable;
 mod scaling;
+mod tagger;
 #[cfg(test)]
 mod tests;
 mod train;
@@ -22,4 +23,5 @@ pub use error::{CallerError, Error};
 pub use loss::{Batch, Loss};
 pub use model::{Clip, Model, average_scores};
 pub use network::Network;
+pub use tagger::{Listener, Segment, Tagger, Tags, Window};
 pub use train::{Check, Optimizer, Progress, Schedule, Settings, Trainer};

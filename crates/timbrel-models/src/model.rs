@@ -118,6 +118,11 @@ impl Model {
         }
     }
 
+    /// With other weights for the same architecture.
+    pub(crate) fn with_network(self, network: Network) -> Self {
+        Self { network, ..self }
+    }
+
     fn checked(self) -> Result<Self, Error> {
         let Header {
             classes,

@@ -173,14 +173,40 @@ impl Network {
             let output = self.through(self.admit(part, index * at_once)?, 0..hidden, usize::MAX)?;
             embeddings.extend_from_slice(&values(&output.to_device(&Device::Cpu)?.contiguous()?)?);
         }
-        let columns = self
+        finite_rows(embeddings, self.embedding_size())
+    }
+
+    /// The number of features that [`embed`](Self::embed) gives for an example.
+    pub fn embedding_size(&self) -> usize {
+        let weights = self
             .parameters()
-            .filter(|parameter| parameter.slot.role == Role::Weight)
-            .last();
-        finite_rows(
-            embeddings,
-            columns.map_or(1, |output_layer| output_layer.slot.fan_in()),
-        )
+            .filter(|parameter| parameter.slot.role == Role::Weight);
+        weights
+            .last()
+            .map_or(1, |output_layer| output_layer.slot.fan_in())
+    }
+
+    /// A copy whose logits are `slope` times these, plus `offset`.
+    pub(crate) fn with_logits_mapped(&self, slope: f32, offset: f32) -> Result<Self, Error> {
+        let output_layer = format!("{}.", self.architecture.layers.len());
+        let mut arrays = self.snapshot();
+        let copy = Self::assemble(self.architecture.clone(), |slot| {
+            let array = arrays.next().unwrap_or_default();
+            if !slot.name.starts_with(&output_layer) {
+                return Ok(array);
+            }
+            let offset = if slot.role == Role::Weight {
+                0.0
+            } else {
+                offset
+            };
+            Ok(slot.block(
+                slot.unblock(&array)
+                    .iter()
+                    .map(|value| slope * value + offset),
+            ))
+        })?;
+        Ok(copy.with_engine(self.engine.clone()))
     }
 
     /// The output layer and the head, on embeddings.

@@ -52,8 +52,8 @@ pub trait Examples: Sync {
     fn classes(&self) -> &[String];
     /// The same index always gives the same example.
     fn training(&self, index: u64) -> Result<Example>;
-    /// Empty if nothing can be spared.
-    fn validation(&self) -> Result<Vec<Example>>;
+    /// At most so many, and none if nothing can be spared.
+    fn validation(&self, most: usize) -> Result<Vec<Example>>;
 }
 
 /// The labels as (example, class).

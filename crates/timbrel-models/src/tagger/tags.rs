@@ -1,0 +1,185 @@
+//! From the scores of windows to those of a whole signal, and to its timeline.
+
+use super::Window;
+use crate::Model;
+
+/// Windows this far under the loudest are the tail of a fade, or the room before the music.
+const AUDIBLE_RANGE_DB: f32 = 50.0;
+/// A class is judged by its best 10 s, or 0.7·√seconds of a signal longer than 200 s: a long signal
+/// gives chance more tries.
+const LEAST_EVIDENCE_SECONDS: f64 = 10.0;
+const EVIDENCE_GROWTH: f64 = 0.7;
+/// Multiples of that time, with their weights. A class that goes on outranks one that passes by.
+const SCALES: [(f64, f32); 3] = [(1.0, 0.6), (3.0, 0.25), (9.0, 0.15)];
+/// A segment goes on while the score stays above this share of the threshold.
+const HOLD_SHARE: f32 = 0.8;
+/// Shorter gaps in a segment are closed, and then shorter segments are dropped.
+const SHORTEST_HOPS: f64 = 1.5;
+
+/// What plays in a signal, and when.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Tags {
+    /// The signal's length.
+    pub seconds: f64,
+    /// The model's classes.
+    pub classes: Vec<String>,
+    /// For each class, from 0 to 1, how surely it plays somewhere in the signal.
+    pub scores: Vec<f32>,
+    /// For each class, whether its score reaches the model's threshold.
+    pub present: Vec<bool>,
+    /// When the classes that are present play, by class and then by time.
+    pub segments: Vec<Segment>,
+    /// The scores that all this was drawn from, before any smoothing.
+    pub windows: Vec<Window>,
+    /// The mean of the last hidden layer over the windows: near for signals that sound alike.
+    pub embedding: Vec<f32>,
+}
+
+/// A time in which one class plays.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Segment {
+    /// An index into [`Tags::classes`].
+    pub class: usize,
+    /// Its start.
+    pub start_seconds: f64,
+    /// Its end.
+    pub end_seconds: f64,
+    /// The mean of its smoothed scores.
+    pub score: f32,
+}
+
+impl Tags {
+    pub(super) fn new(
+        model: &Model,
+        seconds: f64,
+        hop_seconds: f64,
+        windows: Vec<Window>,
+        embedding: Vec<f32>,
+    ) -> Self {
+        let loudest = windows
+            .iter()
+            .map(|window| window.level_db)
+            .fold(f32::MIN, f32::max);
+        let audible: Vec<_> = windows
+            .iter()
+            .filter(|window| window.level_db > loudest - AUDIBLE_RANGE_DB)
+            .collect();
+        let (mut scores, mut present, mut segments) = (Vec::new(), Vec::new(), Vec::new());
+        for (class, &threshold) in model.thresholds().iter().enumerate() {
+            let score = whole_score(
+                audible.iter().map(|window| window.scores[class]).collect(),
+                hop_seconds,
+            );
+            let is_present = score >= threshold && !audible.is_empty();
+            if is_present {
+                segments.extend(segments_of(
+                    &moments(&audible, class),
+                    threshold,
+                    hop_seconds,
+                ));
+            }
+            scores.push(score);
+            present.push(is_present);
+        }
+        Self {
+            seconds,
+            classes: model.classes().to_vec(),
+            scores,
+            present,
+            segments,
+            windows,
+            embedding,
+        }
+    }
+
+    /// The names of the classes that are present, the surest first.
+    pub fn instruments(&self) -> impl Iterator<Item = &str> {
+        let present = self
+            .ranking()
+            .into_iter()
+            .filter(|&class| self.present[class]);
+        present.map(|class| self.classes[class].as_str())
+    }
+
+    /// The indices of all classes, the surest first.
+    pub fn ranking(&self) -> Vec<usize> {
+        let mut classes: Vec<usize> = (0..self.scores.len()).collect();
+        classes.sort_by(|&left, &right| self.scores[right].total_cmp(&self.scores[left]));
+        classes
+    }
+}
+
+fn mean(values: &[f32]) -> f32 {
+    values.iter().sum::<f32>() / values.len().max(1) as f32
+}
+
+/// The mean of the best windows. For a short signal that is the mean of all.
+pub(super) fn whole_score(mut scores: Vec<f32>, hop_seconds: f64) -> f32 {
+    scores.sort_by(|left, right| right.total_cmp(left));
+    let seconds = scores.len() as f64 * hop_seconds;
+    let evidence = LEAST_EVIDENCE_SECONDS.max(EVIDENCE_GROWTH * seconds.sqrt()) / hop_seconds;
+    let best = |scale: f64| mean(&scores[..((scale * evidence).ceil() as usize).min(scores.len())]);
+    let blend: f32 = SCALES
+        .iter()
+        .map(|&(scale, weight)| weight * best(scale))
+        .sum();
+    // Adding zero turns the -0 of an empty sum into 0.
+    blend.min(1.0) + 0.0
+}
+
+/// The stretches between the edges of windows, each scored by the windows that cover it.
+///
+/// A window scores high when a class plays in any good part of it, so a plain mean would begin each
+/// segment early. A geometric mean lets the one window without the class speak.
+fn moments(windows: &[&Window], class: usize) -> Vec<Segment> {
+    let mut edges: Vec<f64> = windows
+        .iter()
+        .flat_map(|window| [window.start_seconds, window.end_seconds])
+        .collect();
+    edges.sort_by(f64::total_cmp);
+    edges.dedup();
+    let moment = |edges: &[f64]| {
+        let (start_seconds, end_seconds) = (edges[0], edges[1]);
+        let later =
+            &windows[windows.partition_point(|window| window.end_seconds <= start_seconds)..];
+        let covering = later
+            .iter()
+            .take_while(|window| window.start_seconds < end_seconds);
+        let logarithms: Vec<f32> = covering.map(|window| window.scores[class].ln()).collect();
+        (!logarithms.is_empty()).then(|| Segment {
+            class,
+            start_seconds,
+            end_seconds,
+            score: mean(&logarithms).exp(),
+        })
+    };
+    edges.windows(2).filter_map(moment).collect()
+}
+
+/// Joins moments into segments. A class that is present always gets one.
+fn segments_of(moments: &[Segment], threshold: f32, hop_seconds: f64) -> Vec<Segment> {
+    let best = moments
+        .iter()
+        .map(|moment| moment.score)
+        .fold(0.0, f32::max);
+    let (threshold, shortest) = (threshold.min(best), SHORTEST_HOPS * hop_seconds);
+    let held: Vec<_> = moments
+        .iter()
+        .filter(|moment| moment.score >= HOLD_SHARE * threshold)
+        .collect();
+    let segment = |run: &[&Segment]| {
+        let peak = run.iter().map(|moment| moment.score).fold(0.0, f32::max);
+        let segment = Segment {
+            end_seconds: run[run.len() - 1].end_seconds,
+            score: mean(&run.iter().map(|moment| moment.score).collect::<Vec<_>>()),
+            ..*run[0]
+        };
+        let is_long = segment.end_seconds - segment.start_seconds >= shortest;
+        (peak >= threshold && (is_long || peak == best)).then_some(segment)
+    };
+    held.chunk_by(|earlier, later| later.start_seconds - earlier.end_seconds < shortest)
+        .filter_map(segment)
+        .collect()
+}

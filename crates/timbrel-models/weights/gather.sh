@@ -1,0 +1,74 @@
+#!/bin/bash
+# Gathers the Debian sounds that the pretrained tagger learns from: gather.sh FOLDER
+# It needs apt-get, dpkg and ffmpeg, and installs nothing. CREDITS.md names each package's authors.
+set -euo pipefail
+mkdir -p "$1"/{packages,soundfonts,recordings/{guitars,nonmusic},ensembles}
+cd "$1"
+
+unpack() {
+  for package in "$@"; do
+    [ -d "packages/$package" ] && continue
+    (cd packages && apt-get download -qq "$package" && dpkg -x "$package"_*.deb "$package")
+  done
+}
+files() { find "packages/$1" -type f "${@:2}" | LC_ALL=C sort; }
+convert() { ffmpeg -nostdin -loglevel error -y "${@:2}" -ac 1 -ar 16000 "$1"; }
+# join_files OUT SECONDS: the files named on standard input, one after another.
+join_files() {
+  local inputs=() file
+  while IFS= read -r file; do [ "${#inputs[@]}" -lt 120 ] && inputs+=(-i "$file"); done
+  convert "$1" "${inputs[@]}" -filter_complex "concat=n=$((${#inputs[@]} / 2)):v=0:a=1" -t "$2"
+}
+
+unpack fluid-soundfont-gm musescore-general-soundfont-lossless timgm6mb-soundfont minuet-data csound-soundfont
+for font in FluidR3_GM MuseScore_General_Full TimGM6mb GeneralUser-v1.47 sf_GMbank; do
+  ln -f "$(files . -name "$font.sf2" | tail -n 1)" soundfonts/
+done
+
+# Speech is not singing, and animals and tools are no instruments.
+unpack asterisk-core-sounds-{en,es,fr,it,ru}-g722 tuxpaint-stamps-default
+for language in en es fr it ru; do
+  files "asterisk-core-sounds-$language-g722" -name 'vm-*.g722' |
+    join_files "recordings/nonmusic/telephone-$language.wav" 60
+done
+for language in be bg ca da el es fr lt nl ro ru; do
+  files tuxpaint-stamps-default -name "*_desc_$language.ogg" |
+    join_files "recordings/nonmusic/spoken-$language.wav" 40
+done
+for subject in birds mammals insects household; do
+  files tuxpaint-stamps-default -path "*/$subject/*" -name '*.ogg' ! -name '*_desc*' |
+    join_files "recordings/nonmusic/$subject.wav" 90
+done
+
+# Whole productions. They are model-labelled from each package's style, and nobody listened, so a
+# class that the style does not settle is left unknown.
+echo file,vocals,drums,bass,guitars,piano,strings,woodwinds,brass,organ,synth,group >ensembles/labels.csv
+ensemble() { # LABELS GROUP: the files named on standard input
+  local file name
+  while IFS= read -r file; do
+    name=$2-$(wc -l <ensembles/labels.csv).ogg
+    ln -f "$file" "ensembles/$name"
+    echo "$name,$1,$2" >>ensembles/labels.csv
+  done
+}
+
+unpack wesnoth-1.16-music
+files wesnoth-1.16-music -name '*.ogg' -size +1500k ! -name 'traveling_*' ! -name 'elvish-*' ! -name 'nunc_*' |
+  ensemble ,,0,0,0,,,,0,0 orchestral
+
+unpack singularity-music
+files singularity-music -name '*.ogg' -size +1000k | ensemble 0,,,0,,,0,0,0,1 ambient
+
+for game in a7xpg gunroar mu-cade noiz2sa parsec47 rrootage titanion torus-trooper; do
+  unpack "$game-data"
+  files "$game-data" -name '*.ogg' -size +400k | ensemble 0,,,0,,0,0,0,,1 techno
+done
+
+for artist in muldjord sectoid; do
+  unpack "fretsonfire-songs-$artist"
+  mkdir -p "recordings/guitars/$artist"
+  files "fretsonfire-songs-$artist" -name guitar.ogg | while IFS= read -r guitar; do
+    ln -f "$guitar" "recordings/guitars/$artist/$(basename "$(dirname "$guitar")").ogg"
+    echo "${guitar%guitar.ogg}song.ogg"
+  done | ensemble ,,,,0,0,0,0,0, rock
+done
