@@ -2,7 +2,7 @@
 
 import subprocess
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ CODECS = {
 }
 
 
+@cache
 def music(seconds: int) -> np.ndarray:
     """Stereo notes and noise, in phrases with rests, and nothing above 0.9 of 8 kHz but the noise."""
     rng = np.random.default_rng(0)
@@ -96,6 +97,14 @@ def read_mono(folder: Path) -> Trial:
     return Trial({"job": "read-mono", "path": str(path), "rate_hz": 16_000}, peers, 2e-3)
 
 
+def read_mp3_as_mono(folder: Path) -> Trial:
+    """ffmpeg only decodes, so the ratio shows what the tagger's input costs beyond that."""
+    path = folder / "a.mp3"
+    ffmpeg(write_wav(folder, 600), CODECS["mp3"][1], path)
+    mono = librosa.resample(decoded(path, 0).mean(axis=0), orig_sr=RATE_HZ, target_sr=16_000)
+    return Trial({"job": "read-mono", "path": str(path), "rate_hz": 16_000}, ffmpeg_peer(path, mono[None]), 2e-3)
+
+
 def resample(to_hz: int, seconds: int, folder: Path) -> Trial:
     samples = music(seconds)
     np.save(folder / "samples.npy", samples)
@@ -125,5 +134,6 @@ def jobs() -> Iterator[Job]:
     yield "wav-24-bit", partial(read_wav, "PCM_24", 60)
     yield "wav-float", partial(read_wav, "FLOAT", 60)
     yield "wav-to-mono-16000", read_mono
+    yield "mp3-to-mono-16000-10min", read_mp3_as_mono
     yield "stems", read_stems
     yield "split", split

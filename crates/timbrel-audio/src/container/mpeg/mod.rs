@@ -103,7 +103,8 @@ impl Mpeg {
             }
             match Header::parse(bytes) {
                 Some(header) if header.format != self.format => {
-                    if run_of_frames(source, false)?.is_some() {
+                    let is_new_stream = run_of_frames(source, false)?.is_some();
+                    if is_new_stream {
                         return Err(Fault::layout_changes());
                     }
                 }
