@@ -8,7 +8,8 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use clap::{Parser, Subcommand};
-use common::cli::{Threads, progress_bar};
+use common::cli::{Threads, progress_bar, warn};
+use common::library::Shard;
 use indicatif::DecimalBytes;
 use serde_json::{Map, Value};
 use timbrel_datasets::corpus::Errata;
@@ -45,6 +46,11 @@ enum Command {
     Irmas(Build),
     /// A folder per class, or a CSV of labels
     Folders(Build),
+    /// Write the manifest of shards that were built in separate folders and copied into one
+    Join {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
     /// Count clips and minutes, and list any artist, song or source on two sides
     Audit {
         /// Several are audited as one data set
@@ -62,9 +68,7 @@ struct Warnings(usize);
 
 impl Warnings {
     fn print<T>(&mut self, (value, warnings): (T, Vec<Error>)) -> T {
-        warnings
-            .iter()
-            .for_each(|warning| eprintln!("warning: {warning}"));
+        warnings.iter().for_each(warn);
         self.0 += warnings.len();
         value
     }
@@ -80,6 +84,9 @@ fn main() -> ExitCode {
         let mut warnings = Warnings::default();
         let (found, build) = match &command {
             Command::Audit { manifests, json } => return audit(manifests, *json, strict),
+            Command::Join { folder } => {
+                return Ok(writeln!(stdout(), "{}", dataset::join(folder)?.display())?);
+            }
             Command::Musdb18(build) => {
                 let errata = if build.paper {
                     Errata::Thesis
@@ -102,7 +109,7 @@ fn main() -> ExitCode {
             eprintln!("{stems} stems take their side from {}", manifest.display());
         }
         match &build.out {
-            Some(folder) => write(&corpus, &settings, folder, &mut warnings)?,
+            Some(folder) => write(&corpus, &settings, folder, build.shard, &mut warnings)?,
             None => print_counts(&corpus, &settings)?,
         }
         ensure!(
@@ -135,6 +142,7 @@ fn write(
     corpus: &Corpus,
     settings: &Settings,
     folder: &Path,
+    shard: Shard,
     warnings: &mut Warnings,
 ) -> anyhow::Result<()> {
     let bar = progress_bar(0);
@@ -146,7 +154,9 @@ fn write(
         }
         bar.set_position(done as u64);
     };
-    let result = dataset::write(corpus, settings, folder, |progress| match progress {
+    let (number, count) = shard.part();
+    let shard = dataset::Shard::new(number as usize, count as usize)?;
+    let result = dataset::write_shard(corpus, settings, folder, shard, |progress| match progress {
         Progress::Estimate {
             clips,
             bytes,
@@ -172,11 +182,21 @@ fn write(
     });
     bar.finish_and_clear();
     let written = warnings.print(result?);
+    if !written.is_complete {
+        eprintln!(
+            "the last shard to end in this folder writes manifest.csv; copy separate folders into one, and run `dataset join` on it"
+        );
+    }
+    let whose = if count > 1 {
+        format!(" from shard {number}/{count}")
+    } else {
+        String::new()
+    };
     let reused = (written.reused_clips > 0)
         .then(|| format!(" ({} were there already)", written.reused_clips));
     Ok(writeln!(
         stdout(),
-        "{}: {} clips{}",
+        "{}: {} clips{whose}{}",
         written.manifest.display(),
         written.clips,
         reused.unwrap_or_default()

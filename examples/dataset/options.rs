@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 use clap::{Args, ValueEnum};
+use common::library::Shard;
 use timbrel_datasets::corpus::{Bleed, ClassMap, MedleyDbOptions};
 use timbrel_datasets::dataset::{Excerpt, Settings};
 use timbrel_datasets::{Corpus, Shares};
@@ -65,6 +66,8 @@ pub struct Build {
     /// One channel rather than two
     #[arg(long)]
     mono: bool,
+    #[command(flatten)]
+    pub shard: Shard,
 }
 
 impl Build {

@@ -83,6 +83,17 @@ pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
+/// As [`write`], for a file that is not worth waiting for the disk.
+pub(crate) fn write_scratch(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    let write = || {
+        let mut file = tempfile::NamedTempFile::new_in(path.with_file_name("."))?;
+        file.write_all(bytes)?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().map_err(Error::io(path))
+}
+
 /// Writes a file whole or not at all.
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     let mut file = AtomicWriteFile::open(path).map_err(Error::io(path))?;

@@ -5,6 +5,7 @@
 //! | find the stems of MUSDB18, MedleyDB, IRMAS or your own folders | [`Corpus`] |
 //! | split and mix them, with nothing written | [`Dataset`] |
 //! | write them as clips with a manifest | [`dataset::write`] |
+//! | divide that work among machines | [`dataset::write_shard`] |
 //! | read a manifest, a CSV of labels or a folder per class | [`Clips`] |
 //! | see what lies on two sides of a split | [`Audit`] |
 //! | mix endless training examples from isolated recordings and MIDI | [`studio::Studio`] |
@@ -60,3 +61,7 @@ pub use corpus::Corpus;
 pub use dataset::Dataset;
 pub use error::Error;
 pub use split::{Shares, Split};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -15,6 +15,8 @@ pub(crate) const OFFSET: u64 = 5 << 56;
 pub(crate) const MIXING: u64 = 6 << 56;
 pub(crate) const CLIP_NOISE: u64 = 7 << 56;
 pub(crate) const COPY_NOISE: u64 = 8 << 56;
+pub(crate) const SHARED_ARTISTS: u64 = 9 << 56;
+pub(crate) const READING_ORDER: u64 = 10 << 56;
 
 /// The generator of item `index` under `seed`.
 pub(crate) fn stream(seed: u64, index: u64) -> Random {

@@ -1,6 +1,6 @@
 //! Puts recordings on the sides of a split, so that those of one artist or song stay together.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 
 use rand::seq::SliceRandom;
@@ -11,7 +11,9 @@ use crate::{Error, names};
 
 /// What it costs that a side lacks a class. Any of these outweighs all errors in the shares.
 const ABSENCE_COSTS: [f64; 3] = [1e8, 1e4, 1e6];
-/// The search starts afresh while a side lacks a class, within this many placements of a group.
+/// What it costs that a group is not on its preferred side: less than an absence, more than the shares.
+const DEPARTURE_COST: f64 = 300.0;
+/// The search starts afresh while it pays such costs, within this many placements of a group.
 const SEARCH_BUDGET: usize = 100_000;
 const MOST_PASSES: usize = 20;
 
@@ -102,12 +104,15 @@ pub(crate) fn apportion(total: usize, weights: &[f64]) -> Vec<usize> {
 }
 
 /// A recording that needs a side.
+#[derive(Default)]
 pub(crate) struct Item<'a> {
     /// Its artists, songs and sources. Items that share one get the same side.
     pub names: Vec<&'a str>,
     pub classes: Vec<usize>,
     /// The side that it already has.
     pub given: Option<Split>,
+    /// The side that it has in another corpus. It leaves that only to bring a class to another side.
+    pub preferred: Option<Split>,
 }
 
 #[derive(Default)]
@@ -115,6 +120,15 @@ struct Group {
     /// How many of its items have each class.
     counts: BTreeMap<usize, f64>,
     given: Option<Split>,
+    preferred: Option<Split>,
+}
+
+impl Group {
+    fn departure_cost(&self, side: usize) -> f64 {
+        let departs =
+            self.given.is_none() && self.preferred.is_some_and(|split| split as usize != side);
+        if departs { DEPARTURE_COST } else { 0.0 }
+    }
 }
 
 /// A side for each item. Items that are tied together but given different sides all take the last
@@ -139,6 +153,7 @@ pub(crate) fn assign(
         .map_or(0, |last| last + 1)];
     for (item, &group) in items.iter().zip(&group_of) {
         groups[group].given = groups[group].given.max(item.given);
+        groups[group].preferred = groups[group].preferred.max(item.preferred);
         for &class in if item.classes.is_empty() {
             &unlabelled[..]
         } else {
@@ -154,21 +169,29 @@ pub(crate) fn assign(
         .iter()
         .map(|&group| Split::ALL[sides[group]])
         .collect();
-    let moved = items
-        .iter()
-        .zip(&splits)
-        .filter(|(item, split)| item.given.is_some_and(|given| given != **split));
-    let mut moved: Vec<&str> = moved
-        .filter_map(|(item, _)| item.names.first().copied())
-        .collect();
-    moved.sort_unstable();
-    moved.dedup();
-    if !moved.is_empty() {
-        let moved = names::some_of(&moved);
-        warnings.push(Error::Incomplete(format!(
-            "the given split has {moved} on two sides, so they are moved to the held-out one"
-        )));
-    }
+    let mut report = |wished: fn(&Item) -> Option<Split>, problem: &str| {
+        let moved = items
+            .iter()
+            .zip(&splits)
+            .filter(|(item, split)| wished(item).is_some_and(|side| side != **split));
+        let moved: BTreeSet<&str> = moved
+            .filter_map(|(item, _)| item.names.first().copied())
+            .collect();
+        if !moved.is_empty() {
+            warnings.push(Error::Incomplete(format!(
+                "{}: {problem}",
+                names::some_of(&Vec::from_iter(moved))
+            )));
+        }
+    };
+    report(
+        |item| item.given,
+        "on two sides of the given split, and so moved to the held-out one",
+    );
+    report(
+        |item| item.preferred.filter(|_| item.given.is_none()),
+        "in both MUSDB18 and MedleyDB, but needed on another side than usual; to use both corpora, let the second follow this split",
+    );
     splits
 }
 
@@ -226,7 +249,7 @@ impl<'a> Search<'a> {
     }
 
     fn run(mut self, random: &mut Random) -> Vec<usize> {
-        let good_enough = self.least_absence_cost() + ABSENCE_COSTS[Split::Validation as usize];
+        let good_enough = self.least_absence_cost() + DEPARTURE_COST;
         let mut best = self.descend(random);
         for _ in 0..SEARCH_BUDGET / self.groups.len().max(100) {
             if best.0 < good_enough {
@@ -282,7 +305,7 @@ impl<'a> Search<'a> {
                         let placed = self.placed[class][side];
                         self.cost(class, side, placed + count) - self.cost(class, side, placed)
                     };
-                    group.counts.iter().map(added).sum()
+                    group.counts.iter().map(added).sum::<f64>() + group.departure_cost(side)
                 };
                 let open = [old, 0, 1, 2]
                     .into_iter()
@@ -299,12 +322,13 @@ impl<'a> Search<'a> {
         }
         let classes = (0..self.totals.len()).filter(|&class| self.totals[class] > 0.0);
         let cells = classes.flat_map(|class| (0..3).map(move |side| (class, side)));
-        (
-            cells
-                .map(|(class, side)| self.cost(class, side, self.placed[class][side]))
-                .sum(),
-            sides,
-        )
+        let of_classes =
+            cells.map(|(class, side)| self.cost(class, side, self.placed[class][side]));
+        let of_groups = groups
+            .iter()
+            .zip(&sides)
+            .map(|(group, &side)| group.departure_cost(side));
+        (of_classes.chain(of_groups).sum(), sides)
     }
 
     fn place(&mut self, group: &Group, side: usize, sign: f64) {
@@ -343,7 +367,7 @@ mod tests {
 
         #[test]
         fn no_artist_is_on_two_sides(credits in prop::collection::vec((prop::collection::vec("[a-mA-M] ?", 1..3), 0..4usize), 1..30), seed: u64) {
-            let items: Vec<_> = credits.iter().map(|(names, class)| Item { names: names.iter().map(String::as_str).collect(), classes: vec![*class], given: None }).collect();
+            let items: Vec<_> = credits.iter().map(|(names, class)| Item { names: names.iter().map(String::as_str).collect(), classes: vec![*class], ..Item::default() }).collect();
             let mut side_of = HashMap::new();
             for (item, split) in items.iter().zip(assign(&items, Shares::THREE_WAY, seed, &mut Vec::new())) {
                 for name in &item.names {
@@ -354,7 +378,7 @@ mod tests {
 
         #[test]
         fn every_class_is_on_every_side_if_any_split_allows_it(stems in prop::collection::vec((0..7usize, 0..4usize), 14..28), seed: u64) {
-            let items: Vec<_> = stems.iter().map(|&(artist, class)| Item { names: vec![ARTISTS[artist]], classes: vec![class], given: None }).collect();
+            let items: Vec<_> = stems.iter().map(|&(artist, class)| Item { names: vec![ARTISTS[artist]], classes: vec![class], ..Item::default() }).collect();
             let possible = (0..3usize.pow(7)).any(|sides| covers(&items, |item| Split::ALL[sides / 3usize.pow(stems[item].0 as u32) % 3]));
             let splits = assign(&items, Shares::THREE_WAY, seed, &mut Vec::new());
             prop_assert_eq!(covers(&items, |item| splits[item]), possible);
@@ -367,7 +391,7 @@ mod tests {
             .map(|item| Item {
                 names: Vec::new(),
                 classes: vec![item % 2],
-                given: None,
+                ..Item::default()
             })
             .collect();
         let [first, second] =
@@ -385,6 +409,7 @@ mod tests {
             names: vec!["a"],
             classes: vec![0],
             given: Some(given),
+            preferred: None,
         });
         let mut warnings = Vec::new();
         assert_eq!(

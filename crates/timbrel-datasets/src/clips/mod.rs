@@ -131,6 +131,7 @@ impl Clips {
                     .collect(),
                 classes: clip.present().collect(),
                 given: clip.split,
+                preferred: None,
             })
             .collect();
         let mut warnings = Vec::new();
@@ -152,6 +153,12 @@ impl Clip {
 
 /// The entries of a folder, and classes that exist even if no entry has them.
 fn read_folder(root: &Path, warnings: &mut Vec<Error>) -> Result<(Vec<Entry>, Vec<String>), Error> {
+    if root.join(files::SETTINGS_FILE).exists() && !root.join(files::MANIFEST_FILE).exists() {
+        return Err(Error::content(
+            root,
+            "this data set is unfinished; run its build again, or join its shards",
+        ));
+    }
     let all = files::list(root, warnings)?;
     let audio: Vec<_> = all
         .iter()

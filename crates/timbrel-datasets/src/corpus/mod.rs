@@ -4,6 +4,7 @@ mod class_map;
 mod irmas;
 mod medleydb;
 mod musdb18;
+pub(crate) mod shared_artists;
 mod taxonomy;
 
 use std::collections::HashMap;
@@ -165,6 +166,15 @@ impl Corpus {
     /// Its stems, in a stable order.
     pub fn stems(&self) -> &[Stem] {
         &self.stems
+    }
+
+    /// Leaves out the stems for which `keep`, given a stem's index and the stem, is false. The rest
+    /// are numbered afresh.
+    pub fn retain(&mut self, mut keep: impl FnMut(usize, &Stem) -> bool) {
+        let stems = std::mem::take(&mut self.stems).into_iter().enumerate();
+        self.stems = stems
+            .filter_map(|(index, stem)| keep(index, &stem).then_some(stem))
+            .collect();
     }
 
     /// How many stems each class has by the metadata, whether or not their audio is there.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use ndarray::{Array2, ArrayView2, ArrayViewMut2};
 
-use crate::Error;
+use crate::{Error, files};
 
 const BUFFER_BYTES: usize = 1 << 18;
 
@@ -79,12 +79,8 @@ impl ExcerptCache<'_> {
     }
 
     pub fn save(&self, stem: usize, excerpt: usize, samples: &Array2<f32>) -> Result<(), Error> {
-        let path = self.path(stem, excerpt);
-        std::fs::write(
-            &path,
-            bytemuck::cast_slice(samples.as_slice().unwrap_or_default()),
-        )
-        .map_err(Error::io(&path))
+        let bytes = bytemuck::cast_slice(samples.as_slice().unwrap_or_default());
+        files::write_scratch(&self.path(stem, excerpt), bytes)
     }
 
     /// None if that excerpt was not kept.

@@ -1,12 +1,12 @@
 //! Writes `manifest.csv`, which [`Clips::read`](crate::Clips::read) reads.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::ops::Range;
 
 use super::score::Score;
 use super::{Dataset, Source};
 use crate::clips::{MANIFEST_VERSION, VERSION_COLUMN};
-use crate::{Error, names};
+use crate::names;
 
 const HEADER: [&str; 14] = [
     "file",
@@ -43,18 +43,21 @@ pub(super) fn file_name(dataset: &Dataset, index: usize, score: &Score) -> Strin
     )
 }
 
-/// Writes the row of every clip, given the `gains` of its sources.
-pub(super) fn write(dataset: &Dataset, gains: &[Vec<f32>], path: &Path) -> Result<(), Error> {
-    let write = || -> csv::Result<()> {
-        let mut writer = csv::Writer::from_path(path)?;
-        writer.write_record(HEADER)?;
-        for (index, gains) in gains.iter().enumerate() {
-            writer.write_record(row(dataset, index, gains))?;
-        }
-        writer.flush()?;
-        Ok(writer.get_ref().sync_all()?)
-    };
-    write().map_err(|cause| Error::io(path)(cause.into()))
+/// The header, and the row of each of `clips`, given the `gains` of its sources.
+pub(super) fn of(dataset: &Dataset, clips: Range<usize>, gains: &[Vec<f32>]) -> Vec<u8> {
+    let rows = clips
+        .zip(gains)
+        .map(|(index, gains)| row(dataset, index, gains));
+    to_csv([HEADER.map(String::from)].into_iter().chain(rows))
+}
+
+pub(super) fn to_csv(rows: impl Iterator<Item: IntoIterator<Item: AsRef<[u8]>>>) -> Vec<u8> {
+    const CANNOT_FAIL: &str = "rows of any width can be written to memory";
+    let mut writer = csv::WriterBuilder::new()
+        .flexible(true)
+        .from_writer(Vec::new());
+    rows.for_each(|row| writer.write_record(row).expect(CANNOT_FAIL));
+    writer.into_inner().expect(CANNOT_FAIL)
 }
 
 fn row(dataset: &Dataset, index: usize, gains: &[f32]) -> [String; HEADER.len()] {

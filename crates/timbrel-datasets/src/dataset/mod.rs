@@ -10,21 +10,24 @@ mod output;
 mod plan;
 mod score;
 mod settings;
+mod shard;
 mod stem_reader;
 mod survey;
 mod workers;
 mod write;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use ndarray::Array2;
+use rand::seq::SliceRandom;
 
 use self::plan::Plan;
 use self::score::{Part, Score};
 pub use self::settings::{Balancing, Excerpt, Mixing, Settings, SplitBy};
+pub use self::shard::{Shard, join};
 use self::survey::Survey;
-pub use self::write::{Written, write};
-use crate::{Corpus, Error, Split};
+pub use self::write::{Written, write, write_shard};
+use crate::{Corpus, Error, Split, random};
 
 /// How far the work has come. It may be reported from any thread.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -114,7 +117,7 @@ impl Dataset {
         settings: &Settings,
         progress: impl Fn(Progress) + Sync,
     ) -> Result<(Self, Vec<Error>), Error> {
-        Self::plan(corpus, settings, 0, &progress, &|stem| {
+        Self::plan(corpus, settings, Shard::WHOLE, 0, &progress, &|stem| {
             let mut warnings = Vec::new();
             let survey = Survey::of(&corpus.stems()[stem], settings, &mut |_| {}, &mut warnings);
             Ok((survey.map_err(|error| warnings.push(error)).ok(), warnings))
@@ -125,6 +128,7 @@ impl Dataset {
     fn plan(
         corpus: &Corpus,
         settings: &Settings,
+        shard: Shard,
         job_bytes: usize,
         progress: &(dyn Fn(Progress) + Sync),
         survey: &(dyn Fn(usize) -> Result<Finding, Error> + Sync),
@@ -132,14 +136,22 @@ impl Dataset {
         let combinations = settings.check(corpus)?;
         let mut stems = plan::wanted_stems(corpus, &combinations);
         let total = stems.len();
+        // Shards use each other's findings, so each reads in an order of its own.
+        let mut order = stems.clone();
+        if shard != Shard::WHOLE {
+            order.shuffle(&mut random::stream(
+                shard.index as u64,
+                random::READING_ORDER,
+            ));
+        }
         let findings = workers::map(
             total,
             job_bytes,
             &|done| progress(Progress::Reading { done, total }),
-            &|job| survey(stems[job]),
+            &|job| survey(order[job]),
         )?;
         let (mut surveys, mut warnings) = (vec![None; corpus.stems().len()], Vec::new());
-        for (&stem, (survey, problems)) in stems.iter().zip(findings) {
+        for (&stem, (survey, problems)) in BTreeMap::from_iter(order.iter().zip(findings)) {
             surveys[stem] = survey;
             warnings.extend(problems);
         }

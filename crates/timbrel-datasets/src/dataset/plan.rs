@@ -1,13 +1,13 @@
 //! Decides each clip's side and classes, and the stems that it may be made of.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use super::{Balancing, Settings, SplitBy};
-use crate::corpus::Kind;
+use crate::corpus::{Kind, shared_artists};
 use crate::random::{self, Random};
 use crate::split::{self, Item, apportion};
 use crate::{Corpus, Error, Split, names};
@@ -61,6 +61,7 @@ pub(super) struct Plan {
 
 /// Stems by side and class. Those with no side yet make clips that are split afterwards.
 type Shelves = BTreeMap<(Option<Split>, usize), Vec<usize>>;
+type Pools = BTreeMap<(Option<Split>, usize), Vec<Take>>;
 
 /// The stems that have audio and a use in `combinations`.
 pub(super) fn wanted_stems(corpus: &Corpus, combinations: &[Vec<usize>]) -> Vec<usize> {
@@ -100,7 +101,7 @@ impl Plan {
                 _ => ready_made.entry(side).or_default().push(index),
             }
         }
-        planner.add_combinations(&shelves, combinations);
+        planner.add_combinations(shelves, combinations);
         for (side, stems) in ready_made {
             planner
                 .plan
@@ -214,14 +215,23 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn sides(&self, stems: &[usize], warnings: &mut Vec<Error>) -> Vec<Option<Split>> {
         let stems = stems.iter().map(|&index| &self.corpus.stems()[index]);
-        if self.settings.split_by == SplitBy::Clip {
+        if self.settings.split_by != SplitBy::Artist {
             return stems.map(|stem| stem.split).collect();
         }
+        let usual_sides = match self.corpus.kind {
+            Kind::Musdb18 | Kind::MedleyDb => {
+                shared_artists::sides(self.settings.shares, self.settings.seed)
+            }
+            Kind::Irmas | Kind::Folders => HashMap::new(),
+        };
         let items: Vec<_> = stems
             .map(|stem| Item {
                 names: stem.names().collect(),
                 classes: stem.labels.clone(),
                 given: stem.split,
+                preferred: stem
+                    .names()
+                    .find_map(|name| usual_sides.get(&names::key(name)).copied()),
             })
             .collect();
         split::assign(&items, self.settings.shares, self.settings.seed, warnings)
@@ -230,20 +240,28 @@ impl Planner<'_> {
             .collect()
     }
 
-    fn add_combinations(&mut self, shelves: &Shelves, combinations: &[Vec<usize>]) {
-        let mut pool_of = BTreeMap::new();
-        for (&(side, class), stems) in shelves {
+    fn add_combinations(&mut self, mut shelves: Shelves, combinations: &[Vec<usize>]) {
+        let mut pools = Pools::new();
+        for (&(side, class), stems) in &shelves {
             let count = self
-                .counts(shelves, &[class])
+                .counts(&shelves, &[class])
                 .into_iter()
                 .find(|&(own, _)| own == side)
                 .map_or(0, |(_, count)| count);
-            let takes = self.pool(stems, count);
-            pool_of.insert((side, class), self.plan.pools.len());
-            self.plan.pools.push(takes);
+            pools.insert((side, class), self.pool(stems, count));
         }
+        if self.settings.split_by == SplitBy::Excerpt {
+            pools = self.share_out(pools);
+            let stems = |takes: &Vec<Take>| takes.iter().map(|take| take.stem).collect();
+            shelves = pools
+                .iter()
+                .map(|(&key, takes)| (key, stems(takes)))
+                .collect();
+        }
+        let pool_of: BTreeMap<_, _> = pools.keys().copied().zip(self.plan.pools.len()..).collect();
+        self.plan.pools.extend(pools.into_values());
         for combination in combinations {
-            for (side, count) in self.counts(shelves, combination) {
+            for (side, count) in self.counts(&shelves, combination) {
                 let pools = combination
                     .iter()
                     .map(|&class| pool_of[&(side, class)])
@@ -262,6 +280,34 @@ impl Planner<'_> {
                 );
             }
         }
+    }
+
+    /// Gives a side to each take that has none.
+    fn share_out(&mut self, pools: Pools) -> Pools {
+        let mut shared = Pools::new();
+        for ((side, class), takes) in pools {
+            for (split, take) in self.splits(side, takes.len()).into_iter().zip(takes) {
+                shared.entry((Some(split), class)).or_default().push(take);
+            }
+        }
+        shared
+    }
+
+    /// `side` for `count` things, or else sides in their shares and in random order.
+    fn splits(&mut self, side: Option<Split>, count: usize) -> Vec<Split> {
+        if let Some(split) = side {
+            return vec![split; count];
+        }
+        let counts = apportion(
+            count,
+            &Split::ALL.map(|split| self.settings.shares.of(split)),
+        );
+        let sides = Split::ALL.into_iter().zip(counts);
+        let mut splits: Vec<_> = sides
+            .flat_map(|(split, count)| vec![split; count])
+            .collect();
+        splits.shuffle(&mut self.random);
+        splits
     }
 
     /// The number of clips of `combination` on each side that has all its classes.
@@ -321,7 +367,8 @@ impl Planner<'_> {
             })
             .collect();
         let mut takes = clean.clone();
-        while takes.len() < count.max(2 * clean.len()) {
+        let with_noise = self.settings.split_by != SplitBy::Excerpt;
+        while with_noise && takes.len() < count.max(2 * clean.len()) {
             takes.extend(clean.iter().map(|&take| Take {
                 noisy_copy: Some(self.random.random::<u32>().into()),
                 ..take
@@ -352,19 +399,7 @@ impl Planner<'_> {
     }
 
     fn add_group(&mut self, group: Group, side: Option<Split>, count: usize) {
-        let mut splits = vec![side.unwrap_or(Split::Train); count];
-        if side.is_none() {
-            let counts = apportion(
-                count,
-                &Split::ALL.map(|split| self.settings.shares.of(split)),
-            );
-            splits = Split::ALL
-                .into_iter()
-                .zip(counts)
-                .flat_map(|(split, count)| vec![split; count])
-                .collect();
-            splits.shuffle(&mut self.random);
-        }
+        let splits = self.splits(side, count);
         let index = self.plan.groups.len();
         self.plan
             .slots

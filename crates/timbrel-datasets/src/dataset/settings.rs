@@ -82,6 +82,9 @@ pub enum Mixing {
 pub enum SplitBy {
     /// Artists are split first, and clips are made inside each side.
     Artist,
+    /// Excerpts of single stems are split, and mixed inside each side, as in the thesis's noise
+    /// experiment. [`Balancing::Copies`] then makes no noisy copies. This leaks.
+    Excerpt,
     /// Finished clips are split, as in the thesis. This leaks.
     Clip,
 }

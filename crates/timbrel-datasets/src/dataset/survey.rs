@@ -74,6 +74,16 @@ impl Survey {
             );
             return Err(Error::content(path_of(stem), problem));
         }
+        let own_samples = settings
+            .seconds
+            .map_or(survey.samples, |seconds| survey.at(seconds));
+        if own_samples > 2 * MAX_CLIP_SAMPLES {
+            let longest = 2 * MAX_CLIP_SAMPLES / rate_hz as usize;
+            let problem = format!(
+                "at its {rate_hz} Hz a clip can last {longest} s at most; set fewer seconds"
+            );
+            return Err(Error::content(path_of(stem), problem));
+        }
         Ok(survey)
     }
 

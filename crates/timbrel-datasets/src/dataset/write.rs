@@ -1,35 +1,36 @@
 //! Writes a data set as WAV files and a manifest.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use timbrel_audio::WavFormat;
 
 use super::cut::Cut;
 use super::excerpt_cache::{ExcerptCache, Spill};
-use super::output::{self, Output, Step};
+use super::output::{self, Output};
 use super::plan::{self, Plan};
 use super::score::{Part, Score};
 use super::stem_reader::path_of;
 use super::survey::Survey;
-use super::{Dataset, Finding, Progress, Settings, manifest, workers};
+use super::{Dataset, Finding, Progress, Settings, Shard, manifest, shard, workers};
 use crate::files::{self, MANIFEST_FILE};
 use crate::{Clips, Corpus, Error};
 
 /// These are read again where they lie, as quickly as a cached copy would be.
 const UNCOMPRESSED: &[&str] = &["wav", "wave", "aif", "aiff"];
 const WAV_HEADER_BYTES: u64 = 128;
-/// Stems are assumed to have no higher rate until they are read.
+/// Excerpts of stems with a higher rate are not cached, since memory is budgeted before rates are known.
 const USUAL_RATE_HZ: u32 = 48_000;
 
 /// What [`write()`] did.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Written {
-    /// The manifest's path.
+    /// The manifest's path, or that of the shard's part of it while others are unfinished.
     pub manifest: PathBuf,
-    /// The number of clips in it.
+    /// Whether the data set is whole, as it always is after [`write()`].
+    pub is_complete: bool,
+    /// The number of clips in the data set, or in the shard.
     pub clips: usize,
     /// Those of them that an earlier build had written.
     pub reused_clips: usize,
@@ -45,27 +46,63 @@ pub fn write(
     folder: impl AsRef<Path>,
     progress: impl Fn(Progress) + Sync,
 ) -> Result<(Written, Vec<Error>), Error> {
-    build(corpus, settings, folder.as_ref(), &progress)
+    write_shard(corpus, settings, folder, Shard::WHOLE, progress)
+}
+
+/// As [`write()`], for one of several processes that divide the clips among them.
+///
+/// They may run in any order, or at once. Given one `folder`, each uses the stems that the others
+/// have read, and the last to end writes the manifest. Separate folders are copied into one and
+/// [joined](super::join). Either way the files are those that [`write()`] gives.
+///
+/// ```
+/// use timbrel_datasets::Corpus;
+/// use timbrel_datasets::dataset::{self, Settings, Shard};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let (root, out) = (folder.path(), folder.path().join("clips"));
+/// # std::fs::create_dir(root.join("flute"))?;
+/// # let tone = ndarray::Array2::from_shape_fn((1, 22_050), |(_, n)| (n as f32 * 0.2).sin());
+/// # timbrel_audio::write_wav(root.join("flute/1.wav"), tone.view(), 44_100, Default::default())?;
+/// let (corpus, _warnings) = Corpus::folders(root)?;
+/// let settings = Settings::new(&corpus);
+/// let (second, _) = dataset::write_shard(&corpus, &settings, &out, Shard::new(2, 2)?, |_| {})?;
+/// let (first, _) = dataset::write_shard(&corpus, &settings, &out, Shard::new(1, 2)?, |_| {})?;
+/// assert!(!second.is_complete && first.is_complete);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn write_shard(
+    corpus: &Corpus,
+    settings: &Settings,
+    folder: impl AsRef<Path>,
+    shard: Shard,
+    progress: impl Fn(Progress) + Sync,
+) -> Result<(Written, Vec<Error>), Error> {
+    build(corpus, settings, folder.as_ref(), shard, &progress)
 }
 
 fn build(
     corpus: &Corpus,
     settings: &Settings,
     folder: &Path,
+    shard: Shard,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<(Written, Vec<Error>), Error> {
     let combinations = settings.check(corpus)?;
     let description = output::describe(corpus, settings);
     let manifest = folder.join(MANIFEST_FILE);
     let is_started = output::is_started(folder, &description)?;
-    if is_started && !output::is_interrupted(folder) && manifest.exists() {
+    if is_started && manifest.exists() {
         let (Clips { clips, .. }, _) = Clips::read(&manifest)?;
         if clips.iter().all(|clip| clip.path.exists()) {
+            shard::clear_up(folder)?;
+            let clips = shard.clips(clips.len()).len();
             return Ok((
                 Written {
                     manifest,
-                    clips: clips.len(),
-                    reused_clips: clips.len(),
+                    is_complete: true,
+                    clips,
+                    reused_clips: clips,
                 },
                 Vec::new(),
             ));
@@ -80,11 +117,12 @@ fn build(
         &plan::wanted_stems(corpus, &combinations),
         &mut Vec::new(),
     );
-    let output = Output::claim(folder, &description)?;
+    let output = Output::claim(folder, &description, shard)?;
     let builder = Builder {
         corpus,
         settings,
         folder,
+        shard,
         progress,
         to_cache: excerpts_to_cache(corpus, settings, &hoped),
         output,
@@ -93,22 +131,18 @@ fn build(
         Ok(planned) => planned,
         Err(error) => {
             // With no clip written, the folder stays free for a build with other settings.
-            if !is_started {
+            if !is_started && shard == Shard::WHOLE {
                 builder.output.abandon(folder);
             }
             return Err(error);
         }
     };
-    let reused_clips = builder.write_clips(&dataset, &manifest)?;
-    builder.output.finish()?;
-    Ok((
-        Written {
-            manifest,
-            clips: dataset.len(),
-            reused_clips,
-        },
-        warnings,
-    ))
+    let mut written = builder.write_clips(&dataset)?;
+    drop(builder);
+    if shard::join_if_complete(folder)? {
+        (written.manifest, written.is_complete) = (manifest, true);
+    }
+    Ok((written, warnings))
 }
 
 /// The numbers of the excerpts that `plan` takes from each compressed stem.
@@ -132,6 +166,7 @@ struct Builder<'a> {
     corpus: &'a Corpus,
     settings: &'a Settings,
     folder: &'a Path,
+    shard: Shard,
     progress: &'a (dyn Fn(Progress) + Sync),
     to_cache: BTreeMap<usize, BTreeSet<usize>>,
     output: Output,
@@ -142,6 +177,7 @@ impl Builder<'_> {
     fn plan(&self, hoped_clips: usize) -> Result<(Dataset, Vec<Error>), Error> {
         let clip_samples = self.settings.clip_samples();
         if let Some(samples) = clip_samples {
+            let hoped_clips = self.shard.clips(hoped_clips).len();
             let cached: usize = self.to_cache.values().map(BTreeSet::len).sum();
             self.estimate(
                 hoped_clips,
@@ -157,14 +193,17 @@ impl Builder<'_> {
         let (dataset, warnings) = Dataset::plan(
             self.corpus,
             self.settings,
+            self.shard,
             job_bytes,
             self.progress,
             &|stem| self.survey(stem),
         )?;
         if clip_samples.is_none() {
-            let bytes = (0..dataset.len())
+            let clips = self.shard.clips(dataset.len());
+            let bytes = clips
+                .clone()
                 .map(|index| self.bytes(Score::draw(&dataset, self.settings.seed, index).samples));
-            self.estimate(dataset.len(), bytes.sum(), 0)?;
+            self.estimate(clips.len(), bytes.sum(), 0)?;
         }
         Ok((dataset, warnings))
     }
@@ -189,13 +228,10 @@ impl Builder<'_> {
         (self.bytes(clip_samples) as f64 * (1.0 + 2.0 * longer)) as usize
     }
 
-    /// Surveys one stem and caches its excerpts, unless an earlier build did.
+    /// Surveys one stem and caches its excerpts, unless an earlier build or another shard did.
     fn survey(&self, stem: usize) -> Result<Finding, Error> {
-        if let Some((survey, problems)) = self.output.surveyed.get(&stem) {
-            return Ok((
-                survey.clone(),
-                problems.iter().cloned().map(Error::Incomplete).collect(),
-            ));
+        if let Some(finding) = self.output.finding(stem) {
+            return Ok(finding);
         }
         let excerpts = self.to_cache.get(&stem);
         let (mut spill, mut spilled, mut warnings) =
@@ -214,7 +250,9 @@ impl Builder<'_> {
         );
         let survey = survey.map_err(|error| warnings.push(error)).ok();
         spilled?;
-        if let (Some(survey), Some(samples)) = (&survey, self.settings.clip_samples()) {
+        if let (Some(survey), Some(samples)) = (&survey, self.settings.clip_samples())
+            && survey.rate_hz <= USUAL_RATE_HZ
+        {
             for &number in excerpts.into_iter().flatten() {
                 let cut = Cut::excerpt(
                     survey,
@@ -233,13 +271,9 @@ impl Builder<'_> {
                 )?;
             }
         }
-        let problems = warnings.iter().map(Error::to_string).collect();
-        self.output.record(&Step::Surveyed {
-            stem,
-            survey: survey.clone(),
-            problems,
-        })?;
-        Ok((survey, warnings))
+        let finding = (survey, warnings);
+        self.output.record_finding(stem, &finding)?;
+        Ok(finding)
     }
 
     fn cache(&self) -> ExcerptCache<'_> {
@@ -248,8 +282,8 @@ impl Builder<'_> {
         }
     }
 
-    /// Writes the clips and then their manifest, and gives how many were there already.
-    fn write_clips(&self, dataset: &Dataset, manifest: &Path) -> Result<usize, Error> {
+    /// Writes the shard's clips, and then its part of the manifest.
+    fn write_clips(&self, dataset: &Dataset) -> Result<Written, Error> {
         let surveys = dataset.surveys.iter().flatten();
         let longest = self.settings.clip_samples().or(surveys
             .clone()
@@ -259,25 +293,28 @@ impl Builder<'_> {
             longest.unwrap_or(0),
             surveys.map(|survey| survey.rate_hz).max().unwrap_or(0),
         );
-        let total = dataset.len();
+        let clips = self.shard.clips(dataset.len());
+        let total = clips.len();
         let report = |done| (self.progress)(Progress::Writing { done, total });
-        let (gains, reused): (Vec<_>, Vec<_>) =
-            workers::map(total, job_bytes, &report, &|index| {
-                self.write_clip(dataset, index)
-            })?
-            .into_iter()
-            .unzip();
+        let (gains, reused): (Vec<_>, Vec<_>) = workers::map(total, job_bytes, &report, &|job| {
+            self.write_clip(dataset, clips.start + job)
+        })?
+        .into_iter()
+        .unzip();
 
-        let draft = self.output.scratch.join(MANIFEST_FILE);
-        manifest::write(dataset, &gains, &draft)?;
-        if manifest.exists() && files::read_text(manifest)? != files::read_text(&draft)? {
-            return Err(Error::content(
-                manifest,
-                "it was changed after it was written; move it away to get a fresh one",
-            ));
-        }
-        fs::rename(&draft, manifest).map_err(Error::io(manifest))?;
-        Ok(reused.into_iter().filter(|&reused| reused).count())
+        let part = self
+            .folder
+            .join(self.shard.part_name(output::fingerprint(dataset)));
+        self.output.deliver(&part, |draft| {
+            files::write(draft, &manifest::of(dataset, clips, &gains))
+        })?;
+        let reused_clips = reused.into_iter().filter(|&reused| reused).count();
+        Ok(Written {
+            manifest: part,
+            is_complete: false,
+            clips: total,
+            reused_clips,
+        })
     }
 
     /// The gains of one clip's sources, and whether it was there already.
@@ -299,23 +336,16 @@ impl Builder<'_> {
         };
         let (samples, gains) = score.mix(dataset, &read)?;
         if !path.exists() {
-        // Written in the scratch folder, so that a kill leaves no stray file among the clips.
-        let draft = self.output.scratch.join(format!("{index}.wav"));
-        timbrel_audio::write_wav(
-            &draft,
-            samples.view(),
-            self.settings.rate_hz,
-            WavFormat::Float32,
-        )?;
-        let side = self.folder.join(dataset.plan.split(index).to_string());
-        fs::create_dir_all(side)
-            .and_then(|()| fs::rename(&draft, &path))
-            .map_err(Error::io(&path))?;
-}
-        self.output.record(&Step::Written {
-            clip: index,
-            gains: gains.clone(),
-        })?;
+            self.output.deliver(&path, |draft| {
+                Ok(timbrel_audio::write_wav(
+                    draft,
+                    samples.view(),
+                    self.settings.rate_hz,
+                    WavFormat::Float32,
+                )?)
+            })?;
+        }
+        self.output.record_clip(index, &gains)?;
         Ok((gains, false))
     }
 }

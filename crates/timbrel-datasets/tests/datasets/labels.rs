@@ -15,7 +15,11 @@ fn read(folder: &Path, text: &str) -> Result<Clips, Error> {
 #[test]
 fn a_table_from_a_spreadsheet_reads_like_the_clean_one() {
     let folder = tempdir().unwrap();
-    let clean = read(folder.path(), "file,labels,group\nx/a.wav,bass;drums,Ann\nb.wav,piano,Bo\n").unwrap();
+    let clean = read(
+        folder.path(),
+        "file,labels,group\nx/a.wav,bass;drums,Ann\nb.wav,piano,Bo\n",
+    )
+    .unwrap();
     assert_eq!(clean.classes, ["bass", "drums", "piano"]);
     assert_eq!(clean.clips[0].labels, [true, true, false]);
     assert_eq!(clean.clips[0].path, folder.path().join("x/a.wav"));
@@ -32,15 +36,27 @@ fn a_table_from_a_spreadsheet_reads_like_the_clean_one() {
 fn a_bad_table_is_refused_with_its_line_and_value() {
     let folder = tempdir().unwrap();
     for (text, words) in [
-        ("file,piano\na.wav,1\nb.wav,0\nc.wav,maybe\n", ["line 4", "maybe"]),
-        ("file,label\na.wav,piano\n\na.wav,drums\n", ["line 4", "line 2"]),
+        (
+            "file,piano\na.wav,1\nb.wav,0\nc.wav,maybe\n",
+            ["line 4", "maybe"],
+        ),
+        (
+            "file,label\na.wav,piano\n\na.wav,drums\n",
+            ["line 4", "line 2"],
+        ),
         ("file,label,split\na.wav,piano,later\n", ["line 2", "later"]),
         ("file,label\n,piano\n", ["line 2", "no file"]),
         ("file,group\na.wav,Ann\n", ["line 2", "labels"]),
         ("name,label\na.wav,piano\n", ["file or path", "name"]),
-        ("file,labels,manifest_version\na.wav,piano,2\n", ["version 2", "update"]),
+        (
+            "file,labels,manifest_version\na.wav,piano,2\n",
+            ["version 2", "update"],
+        ),
     ] {
-        assert_warned(&[read(folder.path(), text).unwrap_err()], &[&words[..], &["labels.csv"]].concat());
+        assert_warned(
+            &[read(folder.path(), text).unwrap_err()],
+            &[&words[..], &["labels.csv"]].concat(),
+        );
     }
 }
 
@@ -49,7 +65,12 @@ fn subfolders_or_a_group_column_tie_clips_together() {
     let folder = tempdir().unwrap();
     let mut table = "path,group\n".to_owned();
     for (class, player, take) in (0..60).map(|n| (["flute", "oboe"][n % 2], n / 6, n)) {
-        write(folder.path().join(format!("{class}/player {player}/{take}.WAV")), "");
+        write(
+            folder
+                .path()
+                .join(format!("{class}/player {player}/{take}.WAV")),
+            "",
+        );
         table += &format!("{class}/player {player}/{take}.WAV,band {}\n", player % 3);
     }
     write(folder.path().join("stray.wav"), "");
@@ -57,10 +78,22 @@ fn subfolders_or_a_group_column_tie_clips_together() {
         let (mut clips, warnings) = Clips::read(folder.path()).unwrap();
         assert_warned(&warnings, &["stray.wav"]);
         assert_eq!(clips.classes, ["flute", "oboe"]);
-        assert!(clips.split_by_artist(Shares::new(6.0, 2.0, 2.0).unwrap(), 1).is_empty());
-        let sides: std::collections::BTreeSet<_> = clips.clips.iter().map(|clip| (&clip.artists[0], clip.split.unwrap())).collect();
+        assert!(
+            clips
+                .split_by_artist(Shares::new(6.0, 2.0, 2.0).unwrap(), 1)
+                .is_empty()
+        );
+        let sides: std::collections::BTreeSet<_> = clips
+            .clips
+            .iter()
+            .map(|clip| (&clip.artists[0], clip.split.unwrap()))
+            .collect();
         assert_eq!(sides.len(), groups);
-        assert!(Split::ALL.iter().all(|split| sides.iter().any(|side| side.1 == *split)));
+        assert!(
+            Split::ALL
+                .iter()
+                .all(|split| sides.iter().any(|side| side.1 == *split))
+        );
         write(folder.path().join("manifest.csv"), &table);
     }
 }

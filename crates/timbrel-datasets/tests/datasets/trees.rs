@@ -15,8 +15,11 @@ pub fn class_hz(class: usize) -> f32 {
 }
 
 pub fn tone(class: usize, seconds: f32, amplitude: f32) -> Vec<f32> {
-    let sample = |n: usize| amplitude * (TAU * (class_hz(class) * n as f32 / RATE_HZ as f32).fract()).sin();
-    (0..(seconds * RATE_HZ as f32) as usize).map(sample).collect()
+    let sample =
+        |n: usize| amplitude * (TAU * (class_hz(class) * n as f32 / RATE_HZ as f32).fract()).sin();
+    (0..(seconds * RATE_HZ as f32) as usize)
+        .map(sample)
+        .collect()
 }
 
 /// The share of the energy of `samples` that lies within about 50 Hz of the pitch of `class`.
@@ -25,10 +28,17 @@ pub fn share_of(class: usize, samples: ArrayView1<f32>) -> f32 {
     let samples = samples.to_vec();
     let energy = |frame: &[f32]| {
         let angle = |n: usize| TAU * class_hz(class) * n as f32 / RATE_HZ as f32;
-        let project = |wave: fn(f32) -> f32| frame.iter().enumerate().map(|(n, sample)| sample * wave(angle(n))).sum::<f32>();
+        let project = |wave: fn(f32) -> f32| {
+            frame
+                .iter()
+                .enumerate()
+                .map(|(n, sample)| sample * wave(angle(n)))
+                .sum::<f32>()
+        };
         2.0 * (project(f32::sin).powi(2) + project(f32::cos).powi(2)) / FRAME as f32
     };
-    samples.chunks_exact(FRAME).map(energy).sum::<f32>() / samples.iter().map(|sample| sample * sample).sum::<f32>()
+    samples.chunks_exact(FRAME).map(energy).sum::<f32>()
+        / samples.iter().map(|sample| sample * sample).sum::<f32>()
 }
 
 pub fn write(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
@@ -48,14 +58,29 @@ pub fn musdb(root: &Path, artists: usize) {
         for (class, name) in MUSDB_CLASSES.iter().enumerate() {
             let mut samples = tone(class, 4.0, 0.8 / 10f32.powi(((song + class) % 3) as i32));
             samples[(song + class) % 4 * 8000..][..8000].fill(0.0);
-            write_wav(root.join(format!("train/Artist {} - Song {song}/{name}.wav", song / 2)), &samples);
+            write_wav(
+                root.join(format!(
+                    "train/Artist {} - Song {song}/{name}.wav",
+                    song / 2
+                )),
+                &samples,
+            );
         }
     }
 }
 
 /// One song of MedleyDB, with a stem for each of `instruments`, which are written as YAML.
-pub fn medleydb_song(root: &Path, song: &str, bleed: &str, instruments: &[&str], audio: Option<&[f32]>) {
-    let mut yaml = format!("artist: {}\nhas_bleed: {bleed}\nstems:\n", song.split('_').next().unwrap());
+pub fn medleydb_song(
+    root: &Path,
+    song: &str,
+    bleed: &str,
+    instruments: &[&str],
+    audio: Option<&[f32]>,
+) {
+    let mut yaml = format!(
+        "artist: {}\nhas_bleed: {bleed}\nstems:\n",
+        song.split('_').next().unwrap()
+    );
     for (number, instrument) in (1..).zip(instruments) {
         let file = format!("{song}_STEM_{number:02}.wav");
         yaml += &format!("  S{number:02}:\n    filename: {file}\n    instrument: {instrument}\n");
@@ -69,5 +94,9 @@ pub fn medleydb_song(root: &Path, song: &str, bleed: &str, instruments: &[&str],
 #[track_caller]
 pub fn assert_warned(warnings: &[Error], words: &[&str]) {
     let said: Vec<_> = warnings.iter().map(Error::to_string).collect();
-    assert!(said.iter().any(|text| words.iter().all(|word| text.contains(word))), "no warning has {words:?}: {said:#?}");
+    assert!(
+        said.iter()
+            .any(|text| words.iter().all(|word| text.contains(word))),
+        "no warning has {words:?}: {said:#?}"
+    );
 }
