@@ -60,3 +60,21 @@ fn a_file_in_opposite_phase_is_not_silent_as_mono() {
     let level = read_mono(&path, 16_000).unwrap().samples.std(0.0);
     assert!((level - 0.5 / 2_f32.sqrt()).abs() < 0.01, "{level}");
 }
+
+#[test]
+fn hound_reads_back_every_sample_of_several_pieces() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("out.wav");
+    // Three channels of three bytes give a chunk of odd length.
+    let level = |channel: usize, n: usize| (3 * n + channel) as i32 - 30_000;
+    let samples = Array2::from_shape_fn((3, 20_001), |(c, n)| level(c, n) as f32 / 8_388_608.0);
+    write_wav(&path, samples.view(), 8_000, WavFormat::Int24).unwrap();
+    let levels = hound::WavReader::open(&path).unwrap().into_samples::<i32>();
+    assert!(levels.map(Result::unwrap).eq(-30_000..30_003));
+    let bytes = std::fs::read(&path).unwrap();
+    assert_eq!(bytes[4..8], (bytes.len() as u32 - 8).to_le_bytes());
+    assert_eq!(
+        (bytes.len() % 2, read(&path).unwrap().samples),
+        (0, samples)
+    );
+}
