@@ -1,9 +1,9 @@
 //! Scaling or PCA before a network, and the one model file that holds both.
 
 use anyhow::{Result, bail};
-use ndarray::Array2;
+use ndarray::{Array2, Array3, Axis};
 use timbrel_classify::Classifier;
-use timbrel_models::Model;
+use timbrel_models::{Model, Network};
 use timbrel_reduce::{Pca, Scaler, Source, Stored};
 
 use crate::network::NetworkClassifier;
@@ -25,6 +25,43 @@ impl Reducer {
             Self::Pca(pca) => pca.transform(rows)?,
         })
     }
+
+    /// The network's input for the features of one clip, as (1, value, 1).
+    pub fn input_of(&self, features: &Array3<f32>) -> Result<Array3<f32>> {
+        Ok(self
+            .transform(&features.to_shape((1, features.len()))?)?
+            .insert_axis(Axis(2)))
+    }
+
+    /// A model of this and the network after it, for features of `recipe`.
+    pub fn model(&self, network: Network, classes: &[String], recipe: &str) -> Result<Model> {
+        self.attach_to(Model::new(network, classes, after_reduction(recipe))?)
+    }
+
+    /// The reducer that a model holds, if any, and the recipe of the features that come before it.
+    pub fn in_model(model: &Model) -> Result<(Option<Self>, &str)> {
+        let Some(recipe) = model.recipe().strip_prefix(&after_reduction("")) else {
+            return Ok((None, model.recipe()));
+        };
+        Ok((Some(Self::attached_to(model)?), recipe))
+    }
+
+    fn attach_to(&self, model: Model) -> Result<Model> {
+        Ok(match self {
+            Self::Scaler(scaler) => model.with_attachment("scaler", scaler.to_bytes()?),
+            Self::Pca(pca) => model.with_attachment("pca", pca.to_bytes()?),
+        })
+    }
+
+    fn attached_to(model: &Model) -> Result<Self> {
+        Ok(
+            match (model.attachment("scaler"), model.attachment("pca")) {
+                (Some(bytes), None) => Self::Scaler(Scaler::from_bytes(bytes)?),
+                (None, Some(bytes)) => Self::Pca(Pca::from_bytes(bytes)?),
+                _ => bail!("the model must hold either a scaler or a PCA"),
+            },
+        )
+    }
 }
 
 /// A network, and the reducer whose output it was trained on.
@@ -45,19 +82,12 @@ impl ReducedNetwork {
     /// What its model file holds, given a name for each output and the recipe of the features.
     pub fn to_model(&self, outputs: &[impl AsRef<str>], recipe: &str) -> Result<Model> {
         let model = self.network.to_model(outputs, &after_reduction(recipe))?;
-        Ok(match &self.reducer {
-            Reducer::Scaler(scaler) => model.with_attachment("scaler", scaler.to_bytes()?),
-            Reducer::Pca(pca) => model.with_attachment("pca", pca.to_bytes()?),
-        })
+        self.reducer.attach_to(model)
     }
 
     /// Undoes [`to_model`](Self::to_model), and refuses a model that was made for another recipe.
     pub fn from_model(model: &Model, recipe: &str) -> Result<Self> {
-        let reducer = match (model.attachment("scaler"), model.attachment("pca")) {
-            (Some(bytes), None) => Reducer::Scaler(Scaler::from_bytes(bytes)?),
-            (None, Some(bytes)) => Reducer::Pca(Pca::from_bytes(bytes)?),
-            _ => bail!("the model must hold either a scaler or a PCA"),
-        };
+        let reducer = Reducer::attached_to(model)?;
         Ok(Self {
             reducer,
             network: NetworkClassifier::from_model(model, &after_reduction(recipe))?,

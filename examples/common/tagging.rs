@@ -10,6 +10,7 @@ use timbrel_models::{Model, Tagger, Tags, Window};
 
 use crate::cli::warn;
 use crate::clip_audio::read_blocks;
+use crate::reduced::Reducer;
 
 /// The windows' worth of a file that reaches the tagger at once, for each thread.
 const CLIPS_A_BLOCK: usize = 8;
@@ -19,6 +20,7 @@ const CLIPS_A_BLOCK: usize = 8;
 pub struct Recognizer {
     tagger: Tagger,
     extractor: Extractor,
+    reducer: Option<Reducer>,
 }
 
 /// The model that a command line names: a file, or else `pretrained`.
@@ -39,8 +41,13 @@ impl Recognizer {
     /// With a model that was trained on audio clips.
     pub fn new(model: Model) -> Result<Self> {
         let tagger = Tagger::new(model)?;
-        let extractor = Extractor::new(&tagger.recipe().parse()?)?;
-        Ok(Self { tagger, extractor })
+        let (reducer, recipe) = Reducer::in_model(tagger.model())?;
+        let extractor = Extractor::new(&recipe.parse()?)?;
+        Ok(Self {
+            tagger,
+            extractor,
+            reducer,
+        })
     }
 
     /// The tagger, with its model.
@@ -89,6 +96,10 @@ impl Recognizer {
     }
 
     fn features(&self, clip: ArrayView2<f32>) -> Result<Array3<f32>> {
-        Ok(self.extractor.extract(clip)?)
+        let features = self.extractor.extract(clip)?;
+        match &self.reducer {
+            Some(reducer) => reducer.input_of(&features),
+            None => Ok(features),
+        }
     }
 }

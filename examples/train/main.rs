@@ -1,53 +1,184 @@
-//! Trains.
-use common::training::{self, Examples, TAGGER_CLIP, mixed::Mixed};
-use timbrel_models::*;
-fn main() -> anyhow::Result<()> {
-    rayon::ThreadPoolBuilder::new()
-        .use_current_thread()
-        .build_global()?;
-    let args: Vec<String> = std::env::args().collect();
-    let mut sources = timbrel_datasets::studio::Sources::new("/work/shared/data/train");
-    sources.midi = Some("/work/shared/data/midi".into());
-    sources.more_recordings = vec!["/tmp/run/sounds/recordings".into()];
-    sources.ensembles = Some("/tmp/run/sounds/ensembles/labels.csv".into());
-    sources.soundfonts = args[3..].iter().map(Into::into).collect();
-    let recipe = training::tagger_recipe();
-    let extractor = timbrel_features::Extractor::new(&recipe)?;
-    let mixed = Mixed::load(
-        &sources,
-        1,
-        timbrel_datasets::studio::Settings::new(16000, TAGGER_CLIP.samples),
-        extractor,
-        1,
-        0,
+//! Trains a model on labelled audio.
+
+mod args;
+mod curves;
+mod data;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use common::cli::{progress_bar, warn};
+use common::output::check_paths;
+use common::reduced::Reducer;
+use common::tagging::load_model;
+use common::training::flattened::Flattened;
+use common::training::{self, Example, Examples};
+use timbrel_models::{Model, Network, Trainer};
+use timbrel_reduce::Keep;
+
+use crate::args::Args;
+
+/// The samples of audio whose features are kept in memory for validation.
+const VALIDATION_SAMPLES: usize = 1 << 28;
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    args.threads.run(|| run(&args))
+}
+
+fn run(args: &Args) -> Result<()> {
+    let (curves, device) = (curves::paths(&args.out), args.device()?);
+    check_paths(
+        [&args.data].into_iter().chain(&args.from),
+        [&args.out].into_iter().chain(&curves),
     )?;
-    let validation = mixed.validation(3072)?;
-    let mut settings = Settings::new(u64::MAX);
-    settings.seconds = Some(60.0 * args[1].parse::<f64>()?);
-    settings.optimizer = Optimizer::AdamW { weight_decay: 0.05 };
-    settings.learning_rate = 0.003;
-    settings.schedule = Schedule::Linear;
-    settings.warm_up = 0.02;
-    settings.average_steps = Some(200);
-    settings.check_every = 1000;
-    let network = Network::new(Architecture::tagger([1, 96, 128], 10), 0)?;
-    let mut trainer =
-        Trainer::new(network, settings)?.with_checkpoint(format!("{}.checkpoint", args[2]), "")?;
-    let first = trainer.batches_seen();
-    let start = std::time::Instant::now();
-    trainer.run(
-        training::batches(&mixed, 32, first),
-        |network| {
-            Model::new(network.clone(), mixed.classes(), recipe.to_string())?
-                .with_clip(TAGGER_CLIP)?
-                .save(&args[2])?;
-            training::validate(network, &validation)
-        },
-        |p| {
-            if p.step % 100 == 0 {
-                eprintln!("{} {:?} {:?}", p.step, start.elapsed(), p.checks.last());
+    let keep = args
+        .components
+        .map(Keep::Components)
+        .or(args.variance.map(Keep::Variance));
+    ensure!(
+        keep.is_none() || args.is_dense(),
+        "--components and --variance are for a dense net; choose one with --architecture"
+    );
+    if let Some(minutes) = args.minutes {
+        ensure!(
+            minutes > 0.0 && minutes.is_finite(),
+            "--minutes is {minutes}; it must be above 0"
+        );
+    }
+
+    let base = args
+        .from
+        .as_deref()
+        .map(|from| load_model(Some(from)))
+        .transpose()?;
+    let (recipe, clip) = match &base {
+        Some(base) => {
+            let cure = "--from needs a CNN that was trained on audio, such as `pretrained`";
+            (
+                base.recipe().parse().context(cure)?,
+                base.clip().context(cure)?,
+            )
+        }
+        None => data::input(args)?,
+    };
+    let mut examples = data::examples(args, &recipe, clip)?;
+    let mut reducer: Option<Reducer> = None;
+    if args.is_dense() {
+        let flattened = Flattened::fit(examples, keep)?;
+        reducer = Some(flattened.reducer().clone());
+        examples = Box::new(flattened);
+    }
+    let classes = examples.classes();
+    let network = match base {
+        Some(base)
+            if base.classes() == classes && base.network().architecture().head == args.head() =>
+        {
+            base.network().clone()
+        }
+        Some(base) => base
+            .network()
+            .clone()
+            .with_outputs(classes.len(), args.head(), args.seed)?,
+        None => Network::new(
+            args.architecture(examples.training(0)?.features.dim().into(), classes.len()),
+            args.seed,
+        )?,
+    };
+    let most = (args.expected_steps() as usize)
+        .clamp(256, 3072)
+        .min(VALIDATION_SAMPLES / (clip.samples * clip.channels));
+    let validation = examples.validation(most)?;
+
+    let checkpoint = args.out.with_extension("checkpoint");
+    let identity = training::identity(&*examples, &network, args.batch)?;
+    let settings = args.settings(network.architecture());
+    let trainer =
+        Trainer::new(network.on(device), settings)?.with_checkpoint(&checkpoint, &identity)?;
+    let network = train(args, trainer, &*examples, &validation)?;
+
+    let (scores, truth) = (
+        training::scores(&network, &validation)?,
+        training::truth(&validation),
+    );
+    let mut model = match reducer {
+        Some(reducer) => reducer.model(network, classes, &recipe.to_string())?,
+        None => Model::new(network, classes, recipe.to_string())?,
+    };
+    let precisions = training::average_precisions(&scores, &truth)?;
+    if precisions.iter().any(Option::is_some) {
+        model = model.calibrated(scores.view(), truth.view())?;
+    } else {
+        warn(
+            "no performer could be held out, so the model is neither validated nor calibrated; give each class several",
+        );
+    }
+    let model = model.with_clip(clip)?;
+    model.save(&args.out)?;
+    std::fs::remove_file(&checkpoint).with_context(|| checkpoint.display().to_string())?;
+    print_summary(&model, &precisions)
+}
+
+fn train(
+    args: &Args,
+    mut trainer: Trainer,
+    examples: &dyn Examples,
+    validation: &[Example],
+) -> Result<Network> {
+    if let Some(check) = trainer.checks().last() {
+        eprintln!("resuming from step {}", check.step);
+    }
+    let bar = progress_bar(1000);
+    let batches = training::batches(examples, args.batch, trainer.batches_seen());
+    let network = trainer.run(
+        batches,
+        |network| training::validate(network, validation),
+        |progress| {
+            bar.set_position((1000.0 * progress.done) as u64);
+            bar.set_message(format!("step {}, loss {:.3}", progress.step, progress.loss));
+            if let Some(check) = progress
+                .checks
+                .last()
+                .filter(|check| check.step == progress.step)
+            {
+                let score = check
+                    .score
+                    .map(|score| format!(", validation macro AP {score:.3}"))
+                    .unwrap_or_default();
+                bar.suspend(|| {
+                    eprintln!(
+                        "step {}: {:.0} s, loss {:.3}{score}",
+                        check.step, check.seconds, check.loss
+                    )
+                });
+                // A picture that cannot be written is no reason to lose a long run.
+                _ = curves::write(&args.out, progress.checks)
+                    .inspect_err(|error| warn(format!("{error:#}")));
             }
         },
-    )?;
+    );
+    bar.finish_and_clear();
+    Ok(network?)
+}
+
+fn print_summary(model: &Model, precisions: &[Option<f64>]) -> Result<()> {
+    use std::io::Write;
+    let width = model
+        .classes()
+        .iter()
+        .map(|class| class.chars().count())
+        .fold(5, usize::max);
+    let mut output = std::io::stdout().lock();
+    writeln!(output, "{:width$}  validation AP  threshold", "class")?;
+    for ((class, precision), threshold) in model
+        .classes()
+        .iter()
+        .zip(precisions)
+        .zip(model.thresholds())
+    {
+        let precision = precision.map_or("-".to_owned(), |precision| format!("{precision:.3}"));
+        writeln!(output, "{class:width$}  {precision:>13}  {threshold:>9.2}")?;
+    }
     Ok(())
 }

@@ -60,6 +60,7 @@ pub use clips::{Clip, Clips};
 pub use corpus::Corpus;
 pub use dataset::Dataset;
 pub use error::Error;
+pub use names::text_cell;
 pub use split::{Shares, Split};
 
 #[cfg(doctest)]

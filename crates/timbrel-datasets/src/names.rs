@@ -41,26 +41,30 @@ pub(crate) fn some_of(names: &[impl AsRef<str>]) -> String {
     }
 }
 
-/// Joins names by `;` so that a spreadsheet takes none for a formula, number or date.
+/// A name for a CSV cell, behind an apostrophe if a spreadsheet would take it for a formula,
+/// number or date.
 ///
-/// Each name is guarded, since some spreadsheets cut cells at the semicolon.
+/// ```
+/// assert_eq!(timbrel_datasets::text_cell("=1+1"), "'=1+1");
+/// assert_eq!(timbrel_datasets::text_cell("flute"), "flute");
+/// ```
+pub fn text_cell(name: &str) -> String {
+    let formula =
+        name.starts_with(['=', '+', '-', '@', '\'']) || name.starts_with(char::is_whitespace);
+    let number = name.contains(|c: char| c.is_ascii_digit())
+        && name
+            .chars()
+            .all(|c| c.is_ascii_digit() || " .,:/-+%$()eE".contains(c));
+    let truth = ["true", "false"]
+        .iter()
+        .any(|word| name.eq_ignore_ascii_case(word));
+    let apostrophe = if formula || number || truth { "'" } else { "" };
+    format!("{apostrophe}{name}")
+}
+
+/// Joins names by `;`. Each is guarded, since some spreadsheets cut cells at the semicolon.
 pub(crate) fn to_cell(names: &[impl AsRef<str>]) -> String {
-    let guard = |name: &str| {
-        let formula =
-            name.starts_with(['=', '+', '-', '@', '\'']) || name.starts_with(char::is_whitespace);
-        let number = name.contains(|c: char| c.is_ascii_digit())
-            && name
-                .chars()
-                .all(|c| c.is_ascii_digit() || " .,:/-+%$()eE".contains(c));
-        let truth = ["true", "false"]
-            .iter()
-            .any(|word| name.eq_ignore_ascii_case(word));
-        let apostrophe = if formula || number || truth { "'" } else { "" };
-        format!(
-            "{apostrophe}{}",
-            name.replace('%', "%25").replace(';', "%3B")
-        )
-    };
+    let guard = |name: &str| text_cell(name).replace('%', "%25").replace(';', "%3B");
     names
         .iter()
         .map(|name| guard(name.as_ref()))

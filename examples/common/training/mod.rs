@@ -1,5 +1,7 @@
 //! From audio to the batches that a trainer takes.
 
+pub mod flattened;
+pub mod listed;
 pub mod mixed;
 
 use anyhow::Result;
@@ -8,6 +10,11 @@ use rayon::prelude::*;
 use timbrel_classify::metrics::{Ranking, mean_of_defined};
 use timbrel_features::{Channels, Feature, Floor, Framing, Mel, Recipe};
 use timbrel_models::{Batch, Clip, Network};
+
+use crate::feature_cache::hash;
+
+/// The loudness of every example, which is also what a tagger gives each clip that it scores.
+pub const LEVEL_DB: f32 = timbrel_models::Tagger::LEVEL_DB;
 
 /// The audio that our tagger sees at once: 128 frames, or just over 3 s.
 pub const TAGGER_CLIP: Clip = Clip {
@@ -52,6 +59,10 @@ pub trait Examples: Sync {
     fn classes(&self) -> &[String];
     /// The same index always gives the same example.
     fn training(&self, index: u64) -> Result<Example>;
+    /// How many different training examples there are, unless there is no end to them.
+    fn distinct(&self) -> Option<usize> {
+        None
+    }
     /// At most so many, and none if nothing can be spared.
     fn validation(&self, most: usize) -> Result<Vec<Example>>;
 }
@@ -101,14 +112,65 @@ pub fn scores(network: &Network, examples: &[Example]) -> Result<Array2<f32>> {
     Ok(scores)
 }
 
-/// The macro average precision, if any class has both present and absent examples.
+/// Each class's average precision, if it has both present and absent examples.
+pub fn average_precisions(
+    scores: &Array2<f32>,
+    truth: &Array2<Option<bool>>,
+) -> Result<Vec<Option<f64>>> {
+    if truth.is_empty() {
+        return Ok(vec![None; scores.ncols()]);
+    }
+    let precision = |(truth, scores)| {
+        let ranking = Ranking::new(truth, scores)?;
+        Ok(ranking
+            .average_precision()
+            .filter(|_| ranking.negatives() > 0))
+    };
+    truth
+        .columns()
+        .into_iter()
+        .zip(scores.columns())
+        .map(precision)
+        .collect()
+}
+
+/// The mean of those.
 pub fn validate(network: &Network, examples: &[Example]) -> Result<Option<f64>> {
-    let (truth, scores) = (truth(examples), scores(network, examples)?);
-    let columns = truth.columns().into_iter().zip(scores.columns());
-    let rankings = columns
-        .map(|(truth, scores)| Ranking::new(truth, scores))
-        .collect::<Result<Vec<_>, _>>()?;
-    Ok(mean_of_defined(
-        rankings.iter().map(Ranking::average_precision),
-    ))
+    Ok(mean_of_defined(average_precisions(
+        &scores(network, examples)?,
+        &truth(examples),
+    )?))
+}
+
+/// Text that changes with the first weights, the classes or the batches, for a checkpoint to check.
+///
+/// Features count only by their rounded means, since their last digits differ between processors.
+pub fn identity(examples: &dyn Examples, network: &Network, batch_size: u64) -> Result<String> {
+    const EXAMPLES: u64 = 256;
+    let describe = |index| {
+        let example = examples.training(index)?;
+        Ok((
+            example.labels,
+            example.features.mean().map(|mean| mean.round() as i64),
+        ))
+    };
+    let first = (0..EXAMPLES)
+        .into_par_iter()
+        .map(describe)
+        .collect::<Result<Vec<_>>>()?;
+    let weights: Vec<_> = network
+        .weights()
+        .map(|(_, array)| array.first().copied())
+        .collect();
+    let description = format!(
+        "{:?}",
+        (
+            examples.classes(),
+            examples.distinct(),
+            batch_size,
+            first,
+            weights
+        )
+    );
+    Ok(format!("{:032x}", hash([description.as_bytes()])))
 }

@@ -48,6 +48,10 @@ pub struct Tagger {
 }
 
 impl Tagger {
+    /// The root mean square, against full scale, to which each clip is brought before its features
+    /// are made. Its mean is removed too. Train a model on clips that were treated alike.
+    pub const LEVEL_DB: f32 = -20.0;
+
     /// With [`Model::pretrained`].
     pub fn pretrained() -> Self {
         Self::new(Model::pretrained()).expect("the embedded model has a clip")

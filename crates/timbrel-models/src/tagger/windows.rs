@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayView2, Axis};
 
-use crate::Clip;
+use crate::{Clip, Tagger};
 
 /// Clips that overlap at each moment.
 const OVERLAP: usize = 3;
@@ -19,7 +19,7 @@ const SHORTEST_SECONDS: f32 = 0.03;
 /// A short passage repeats to fill a clip, but no faster than this, or it would buzz.
 const FASTEST_REPEAT_SECONDS: f32 = 0.5;
 
-/// A clip with its mean removed and its loudness set to 1.
+/// A clip with its mean removed and its loudness set to [`Tagger::LEVEL_DB`].
 pub(super) struct Cut {
     /// Where it lies in the signal.
     pub span: Range<u64>,
@@ -169,7 +169,7 @@ impl Passage {
             power += channel.dot(&channel) / interleaved.len() as f32;
         }
         let loudness = power.sqrt().max(SILENT_SWING * SILENT_SWING);
-        sound *= loudness.recip();
+        sound *= 10_f32.powf(Tagger::LEVEL_DB / 20.0) / loudness;
 
         let samples = if length == clip.samples {
             sound

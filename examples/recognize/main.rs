@@ -1,0 +1,171 @@
+//! Tells which instruments play in audio files, and when.
+
+mod demo;
+mod picture;
+mod report;
+mod results_file;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use common::cli::Threads;
+use common::library::{Shard, for_each_file};
+use common::output::check_paths;
+use common::tagging::Recognizer;
+use common::walk::audio_files;
+use timbrel_audio::{ReadOptions, Reader};
+
+use crate::picture::Backdrop;
+use crate::report::{Format, Report};
+use crate::results_file::ResultsFile;
+
+const STANDARD_INPUT: &str = "-";
+
+/// Tells which instruments play in audio files, and when.
+#[derive(Debug, Parser)]
+#[command(name = "recognize", version)]
+struct Args {
+    /// Audio or video files, folders of them, or - for standard input [default: a synthesised piece]
+    #[arg(value_name = "FILE_OR_DIR")]
+    inputs: Vec<PathBuf>,
+    /// Print a JSON object a line
+    #[arg(long, group = "format")]
+    json: bool,
+    /// Print a CSV row a file
+    #[arg(long, group = "format")]
+    csv: bool,
+    /// Print one file's segments as Audacity labels
+    #[arg(long, group = "format")]
+    audacity: bool,
+    /// Show in the table when each instrument plays
+    #[arg(long)]
+    timeline: bool,
+    /// Draw one file's timeline under its spectrogram
+    #[arg(long, value_name = "P.png")]
+    plot: Option<PathBuf>,
+    /// Print each window's scores as soon as it has been heard, before the result
+    #[arg(long, conflicts_with_all = ["csv", "audacity", "out"])]
+    live: bool,
+    /// Add each file's embedding to its JSON line or CSV row
+    #[arg(long, conflicts_with = "audacity")]
+    embeddings: bool,
+    /// Add the results to a .jsonl or .csv file, passing over the files that it already has
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["audacity", "plot"])]
+    out: Option<PathBuf>,
+    /// A model that `train` wrote [default: the pretrained one]
+    #[arg(long, value_name = "M.safetensors")]
+    model: Option<PathBuf>,
+    #[command(flatten)]
+    shard: Shard,
+    #[command(flatten)]
+    threads: Threads,
+}
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    args.threads.run(|| run(&args))
+}
+
+fn run(args: &Args) -> Result<()> {
+    let recognizer = Recognizer::load(args.model.as_deref())?;
+    let report = Report::new(args.format(), recognizer.tagger().model(), args.embeddings);
+    let files = match args.inputs[..] {
+        [] => vec![Ok(PathBuf::from(demo::NAME))],
+        _ => audio_files(&args.inputs),
+    };
+    for (is_given, option) in [
+        (args.plot.is_some(), "--plot"),
+        (args.audacity, "--audacity"),
+        (args.live, "--live"),
+    ] {
+        ensure!(
+            !is_given || files.len() == 1,
+            "{option} is for one file, and there are {}: name only one",
+            files.len()
+        );
+    }
+    check_paths(
+        files.iter().flatten().chain(&args.model),
+        args.plot.iter().chain(&args.out),
+    )?;
+
+    let mut files = args.shard.select(files);
+    // Only the first shard has the header, so that the shards, joined, equal one run.
+    let header = if args.shard.part().0 == 1 {
+        report.header()?
+    } else {
+        String::new()
+    };
+    let mut output: Box<dyn Write + Send> = match &args.out {
+        Some(path) => {
+            let mut results = ResultsFile::open(path, &report, &header)
+                .with_context(|| path.display().to_string())?;
+            files.retain(|file| {
+                !file
+                    .as_ref()
+                    .is_ok_and(|file| results.tick_off(&report.file_cell(file)))
+            });
+            Box::new(results.into_file())
+        }
+        None => {
+            std::io::stdout().write_all(header.as_bytes())?;
+            Box::new(std::io::stdout())
+        }
+    };
+    let recognize = |path: PathBuf| recognize(args, &recognizer, &report, &path);
+    for_each_file(files, recognize, |text| {
+        Ok(output.write_all(text.as_bytes())?)
+    })
+}
+
+fn recognize(args: &Args, recognizer: &Recognizer, report: &Report, path: &Path) -> Result<String> {
+    let reader = if args.inputs.is_empty() {
+        eprintln!("No file was given, so this is {}.", demo::DESCRIPTION);
+        demo::reader()?
+    } else if path == Path::new(STANDARD_INPUT) {
+        ReadOptions::new().open_stream(std::io::stdin(), "standard input")?
+    } else {
+        Reader::open(path)?
+    };
+    let rate_hz = recognizer.tagger().clip().rate_hz;
+    let mut backdrop = args
+        .plot
+        .as_ref()
+        .map(|_| Backdrop::new(rate_hz))
+        .transpose()?;
+    let tags = recognizer.tag_reader(reader, path, args.live, |block, windows| {
+        for window in windows.iter().filter(|_| args.live) {
+            writeln!(std::io::stdout(), "{}", report.window(window)?)?;
+        }
+        backdrop
+            .as_mut()
+            .map_or(Ok(()), |backdrop| backdrop.push(block))
+    })?;
+    if let (Some(backdrop), Some(plot)) = (backdrop, &args.plot) {
+        backdrop.draw(path, &tags)?.save(plot)?;
+    }
+    report.file(path, &tags)
+}
+
+impl Args {
+    fn format(&self) -> Format {
+        let extension = self.out.as_deref().and_then(Path::extension);
+        if self.audacity {
+            Format::Audacity
+        } else if self.csv
+            || !self.json
+                && extension.is_some_and(|extension| extension.eq_ignore_ascii_case("csv"))
+        {
+            Format::Csv
+        } else if self.json || self.out.is_some() || self.embeddings {
+            Format::Json
+        } else {
+            Format::Table {
+                timeline: self.timeline,
+            }
+        }
+    }
+}

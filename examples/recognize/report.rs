@@ -1,0 +1,265 @@
+//! Tags as text.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use common::feature_cache::hash;
+use serde::Serialize;
+use timbrel_datasets::text_cell;
+use timbrel_models::{Model, Tags, Window};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Table { timeline: bool },
+    Json,
+    Csv,
+    Audacity,
+}
+
+#[derive(Debug)]
+pub struct Report<'a> {
+    pub format: Format,
+    /// Names the weights, so that one file of results never holds those of two models.
+    pub model_id: String,
+    pub with_embeddings: bool,
+    model: &'a Model,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    file: &'a str,
+    seconds: f64,
+    scores: BTreeMap<&'a str, f32>,
+    instruments: Vec<&'a str>,
+    segments: Vec<Span<'a>>,
+    model: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    embedding: Option<&'a [f32]>,
+}
+
+#[derive(Serialize)]
+struct Span<'a> {
+    instrument: &'a str,
+    start: f64,
+    end: f64,
+    score: f32,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(format: Format, model: &'a Model, with_embeddings: bool) -> Self {
+        let model_id = match format {
+            // The letter keeps a spreadsheet from reading a number.
+            Format::Json | Format::Csv => format!("m{:08x}", hash([&model.to_bytes()]) as u32),
+            _ => String::new(),
+        };
+        Self {
+            format,
+            model_id,
+            with_embeddings,
+            model,
+        }
+    }
+
+    /// The names of a CSV file's columns.
+    pub fn columns(&self) -> Vec<String> {
+        let embedding =
+            0..self.model.network().embedding_size() * usize::from(self.with_embeddings);
+        let fixed = ["file", "model", "seconds", "instruments"]
+            .map(str::to_owned)
+            .into_iter();
+        let classes = self.model.classes().iter().map(|class| text_cell(class));
+        fixed
+            .chain(classes)
+            .chain(embedding.map(|index| format!("embedding_{index}")))
+            .collect()
+    }
+
+    /// What comes before the first file.
+    pub fn header(&self) -> Result<String> {
+        if self.format == Format::Csv {
+            csv_row(self.columns())
+        } else {
+            Ok(String::new())
+        }
+    }
+
+    /// How a file is named in its row.
+    pub fn file_cell(&self, path: &Path) -> String {
+        let name = path.to_string_lossy();
+        if self.format == Format::Csv {
+            text_cell(&name)
+        } else {
+            name.into_owned()
+        }
+    }
+
+    /// All that is said of one file, with its last line break.
+    pub fn file(&self, path: &Path, tags: &Tags) -> Result<String> {
+        let file = self.file_cell(path);
+        let mut spans: Vec<_> = tags
+            .segments
+            .iter()
+            .map(|segment| Span {
+                instrument: &tags.classes[segment.class],
+                start: segment.start_seconds,
+                end: segment.end_seconds,
+                score: segment.score,
+            })
+            .collect();
+        spans.sort_by(|left, right| left.start.total_cmp(&right.start));
+        let embedding = self.with_embeddings.then_some(&tags.embedding[..]);
+        Ok(match self.format {
+            Format::Table { timeline } => table(&file, tags, timeline)?,
+            Format::Json => {
+                let line = Line {
+                    file: &file,
+                    seconds: tags.seconds,
+                    scores: self.by_class(&tags.scores),
+                    instruments: tags.instruments().collect(),
+                    segments: spans,
+                    model: &self.model_id,
+                    embedding,
+                };
+                serde_json::to_string(&line)? + "\n"
+            }
+            Format::Csv => {
+                let instruments: Vec<_> = tags.instruments().map(text_cell).collect();
+                let fixed = [
+                    file,
+                    self.model_id.clone(),
+                    format!("{:.3}", tags.seconds),
+                    instruments.join(";"),
+                ];
+                let numbers = tags.scores.iter().chain(embedding.unwrap_or_default());
+                csv_row(
+                    fixed
+                        .into_iter()
+                        .chain(numbers.map(|number| format!("{number:.6}"))),
+                )?
+            }
+            Format::Audacity => {
+                let label = |span: &Span| {
+                    format!(
+                        "{:.6}\t{:.6}\t{}\n",
+                        span.start,
+                        span.end,
+                        printable(span.instrument)
+                    )
+                };
+                spans.iter().map(label).collect()
+            }
+        })
+    }
+
+    /// One line on a window.
+    pub fn window(&self, window: &Window) -> Result<String> {
+        #[derive(Serialize)]
+        struct Heard<'a> {
+            start: f64,
+            end: f64,
+            scores: BTreeMap<&'a str, f32>,
+        }
+        let (start, end) = (window.start_seconds, window.end_seconds);
+        if self.format == Format::Json {
+            return Ok(serde_json::to_string(&Heard {
+                start,
+                end,
+                scores: self.by_class(&window.scores),
+            })?);
+        }
+        let classes = self
+            .model
+            .classes()
+            .iter()
+            .zip(&window.scores)
+            .zip(self.model.thresholds());
+        let heard = classes.filter(|((_, score), threshold)| score >= threshold);
+        let heard: String = heard
+            .map(|((class, score), _)| format!("  {} {score:.2}", printable(class)))
+            .collect();
+        Ok(format!("{}{heard}", clock(end)))
+    }
+
+    fn by_class(&self, scores: &[f32]) -> BTreeMap<&str, f32> {
+        self.model
+            .classes()
+            .iter()
+            .map(String::as_str)
+            .zip(scores.iter().copied())
+            .collect()
+    }
+}
+
+fn csv_row(cells: impl IntoIterator<Item = String>) -> Result<String> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(cells)?;
+    Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+fn table(file: &str, tags: &Tags, timeline: bool) -> Result<String> {
+    let mut text = format!("{} ({})\n", printable(file), clock(tags.seconds));
+    let (present, absent): (Vec<_>, Vec<_>) = tags
+        .ranking()
+        .into_iter()
+        .partition(|&class| tags.present[class]);
+    let width = tags
+        .classes
+        .iter()
+        .map(|class| class.chars().count())
+        .max()
+        .unwrap_or(0);
+    for &class in &present {
+        let score = tags.scores[class];
+        let bar = "#".repeat((score * 20.0).round() as usize);
+        writeln!(
+            text,
+            "  {:width$}  {score:.2}  {bar}",
+            printable(&tags.classes[class])
+        )?;
+        let segments = tags
+            .segments
+            .iter()
+            .filter(|segment| timeline && segment.class == class);
+        let times: Vec<_> = segments
+            .map(|one| format!("{}-{}", clock(one.start_seconds), clock(one.end_seconds)))
+            .collect();
+        for line in times.chunks(6) {
+            writeln!(text, "  {:width$}  {}", "", line.join("  "))?;
+        }
+    }
+    if present.is_empty() {
+        text += "  no instrument found\n";
+    }
+    let close = absent
+        .into_iter()
+        .filter(|&class| tags.scores[class] >= 0.2);
+    let close: Vec<_> = close
+        .map(|class| {
+            format!(
+                "{} {:.2}",
+                printable(&tags.classes[class]),
+                tags.scores[class]
+            )
+        })
+        .collect();
+    if !close.is_empty() {
+        writeln!(text, "  (too unsure to count: {})", close.join(", "))?;
+    }
+    Ok(text)
+}
+
+/// Minutes and seconds, after the hours if there are any.
+fn clock(seconds: f64) -> String {
+    let seconds = seconds.round() as u64;
+    match seconds / 3600 {
+        0 => format!("{}:{:02}", seconds / 60, seconds % 60),
+        hours => format!("{hours}:{:02}:{:02}", seconds / 60 % 60, seconds % 60),
+    }
+}
+
+/// A name that cannot break a line or steer a terminal.
+fn printable(name: &str) -> String {
+    name.replace(char::is_control, " ")
+}

@@ -1,0 +1,119 @@
+//! The audio, features and examples that the command line asks for.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use common::cli::warn;
+use common::feature_cache::FeatureCache;
+use common::training::listed::Listed;
+use common::training::mixed::Mixed;
+use common::training::{Examples, LEVEL_DB, TAGGER_CLIP, tagger_recipe};
+use timbrel_datasets::Clips;
+use timbrel_datasets::studio::{Settings, Sources};
+use timbrel_features::{Channels, Extractor, Recipe};
+use timbrel_models::Clip;
+
+use crate::args::Args;
+
+const RATE_HZ: u32 = 22_050;
+/// A few recordings of a class cannot teach what it sounds like under five others.
+const FINE_TUNING_CLASS_COUNTS: [f32; 3] = [0.6, 0.3, 0.1];
+
+/// The features and the clip of a new model.
+pub fn input(args: &Args) -> Result<(Recipe, Clip)> {
+    let recipe = match args.features {
+        Some(name) => name
+            .recipe(args.rate.unwrap_or(RATE_HZ))
+            .context("the waveform is no feature to train on; try log-mel")?,
+        None => tagger_recipe(),
+    };
+    let seconds = args
+        .seconds
+        .unwrap_or(TAGGER_CLIP.samples as f64 / f64::from(TAGGER_CLIP.rate_hz));
+    ensure!(
+        (0.1..=60.0).contains(&seconds),
+        "--seconds is {seconds}; it must be from 0.1 to 60"
+    );
+    let clip = Clip {
+        rate_hz: recipe.rate_hz,
+        channels: if args.stereo || recipe.channels == Channels::Stereo {
+            2
+        } else {
+            1
+        },
+        samples: (seconds * f64::from(recipe.rate_hz)).round() as usize,
+    };
+    Ok((recipe, clip))
+}
+
+pub fn examples(args: &Args, recipe: &Recipe, clip: Clip) -> Result<Box<dyn Examples>> {
+    let (clips, warnings) = Clips::read(&args.data)?;
+    let wants_mixing = args.midi.is_some() || args.ensembles.is_some() || !args.more.is_empty();
+    if args.no_mixing || args.softmax || !is_folder_per_class(&args.data, &clips) {
+        ensure!(
+            !wants_mixing,
+            "--midi, --more and --ensembles are for mixing; give a folder per class, without --no-mixing or --softmax"
+        );
+        warnings.iter().for_each(warn);
+        if args.softmax {
+            check_one_label_each(&clips)?;
+        }
+        return Ok(Box::new(Listed::load(
+            clips,
+            clip,
+            FeatureCache::open(&args.cache, recipe)?,
+            args.seed,
+        )?));
+    }
+
+    let mut sources = Sources::new(&args.data);
+    sources.more_recordings.clone_from(&args.more);
+    sources.ensembles.clone_from(&args.ensembles);
+    sources.midi.clone_from(&args.midi);
+    sources.soundfonts = [&args.soundfont[..], &args.validation_soundfont].concat();
+    let mut settings = Settings::new(clip.rate_hz, clip.samples);
+    settings.level_db = LEVEL_DB..=LEVEL_DB;
+    if args.from.is_some() && args.midi.is_none() {
+        settings.class_count_weights = FINE_TUNING_CLASS_COUNTS.to_vec();
+    }
+    // Each class must be absent from a good share of the examples.
+    settings
+        .class_count_weights
+        .truncate((clips.classes.len() * 2 / 3).max(1));
+    let held_out = args.validation_soundfont.len();
+    Ok(Box::new(Mixed::load(
+        &sources,
+        held_out,
+        settings,
+        Extractor::new(recipe)?,
+        clip.channels,
+        args.seed,
+    )?))
+}
+
+/// Whether each file has no side yet, and just the label of the folder that it lies in.
+fn is_folder_per_class(data: &Path, clips: &Clips) -> bool {
+    clips.clips.iter().all(|clip| {
+        let mut labels = clips
+            .classes
+            .iter()
+            .zip(&clip.labels)
+            .filter(|(_, present)| **present);
+        let lies_in_class = labels
+            .next()
+            .is_some_and(|(class, _)| clip.path.starts_with(data.join(class)));
+        clip.split.is_none() && lies_in_class && labels.next().is_none()
+    })
+}
+
+fn check_one_label_each(clips: &Clips) -> Result<()> {
+    for clip in &clips.clips {
+        let labels = clip.labels.iter().filter(|&&present| present).count();
+        ensure!(
+            labels == 1,
+            "{} has {labels} labels, and --softmax needs exactly one; leave that option out",
+            clip.path.display()
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,129 @@
+//! Training on classes that differ in pitch.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use tempfile::tempdir;
+
+use crate::support::{example, fails, succeeds};
+use crate::{recognize, tone, write_wav};
+
+const CLASSES: [(&str, f32); 2] = [("low", 200.0), ("high", 2000.0)];
+
+/// A folder per class, the same as a table, and a clip of each class that neither has.
+fn write_data(root: &Path) {
+    let mut table = "file,labels,artists\n".to_owned();
+    for (class, hz) in CLASSES {
+        for player in 0..5 {
+            let name = format!("data/{class}/{class}{player}/a.wav");
+            write_wav(
+                &root.join(&name),
+                &tone(hz * (0.8 + 0.1 * player as f32), 1.0),
+            );
+            table += &format!("{name},{class},{class}{player}\n");
+        }
+        write_wav(&root.join(format!("{class}.wav")), &tone(hz * 1.02, 1.0));
+    }
+    fs::write(root.join("table.csv"), table).unwrap();
+}
+
+fn train(root: &Path, arguments: &str) -> Command {
+    let mut command = example("train");
+    command
+        .current_dir(root)
+        .args(["--out", "m.safetensors", "--cache", "cache"])
+        .args(arguments.split(' '));
+    command
+}
+
+fn assert_learned(root: &Path) {
+    for (class, other) in [("low", "high"), ("high", "low")] {
+        let line = &recognize(&[
+            root.join(format!("{class}.wav")),
+            "--model".into(),
+            root.join("m.safetensors"),
+        ])[0];
+        assert!(
+            line["scores"][class].as_f64() > line["scores"][other].as_f64(),
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn one_seed_gives_one_model_on_any_threads_and_after_a_kill() {
+    let folder = tempdir().unwrap();
+    let (root, model) = (folder.path(), folder.path().join("m.safetensors"));
+    write_data(root);
+    let arguments = "data --seconds 0.4 --steps 150 --batch 4";
+    succeeds(train(root, arguments).args(["--threads", "1"]));
+    assert_learned(root);
+    let curves = fs::read_to_string(root.join("m.curves.csv")).unwrap();
+    assert!(
+        curves.starts_with("step,seconds,learning_rate,loss,score\n50,")
+            && root.join("m.curves.png").exists()
+    );
+    let first = fs::read(&model).unwrap();
+
+    fs::remove_file(&model).unwrap();
+    let mut child = train(root, arguments)
+        .stderr(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
+    while !root.join("m.checkpoint").exists() && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+    if root.join("m.checkpoint").exists() {
+        assert!(fails(train(root, arguments).args(["--seed", "1"])).contains("m.checkpoint"));
+    }
+    succeeds(train(root, arguments).args(["--threads", "3"]));
+    assert!(fs::read(&model).unwrap() == first && !root.join("m.checkpoint").exists());
+}
+
+#[test]
+fn new_classes_are_learned_from_the_pretrained_model() {
+    let folder = tempdir().unwrap();
+    write_data(folder.path());
+    succeeds(&mut train(
+        folder.path(),
+        "data --from pretrained --steps 40 --batch 8",
+    ));
+    assert_learned(folder.path());
+}
+
+#[test]
+fn other_networks_and_features_are_trained_from_a_table() {
+    let folder = tempdir().unwrap();
+    write_data(folder.path());
+    for model in [
+        "--architecture musdb-dense --features mfcc --components 4",
+        "--architecture shallow --features bark-means --stereo --softmax",
+        "--architecture lenet --features bark --rate 32000",
+    ] {
+        succeeds(&mut train(
+            folder.path(),
+            &format!("table.csv --seconds 0.2 --steps 60 --batch 8 {model}"),
+        ));
+        assert_learned(folder.path());
+    }
+}
+
+#[test]
+fn mistakes_are_explained_before_any_training() {
+    let folder = tempdir().unwrap();
+    write_data(folder.path());
+    for (arguments, cause) in [
+        ("nowhere", "nowhere"),
+        ("data --minutes 0", "--minutes is 0"),
+        ("data --seconds 100", "from 0.1 to 60"),
+        ("data --components 3", "dense net"),
+        ("table.csv --midi data", "folder per class"),
+        ("data --from table.csv", "table.csv"),
+    ] {
+        let message = fails(&mut train(folder.path(), arguments));
+        assert!(message.contains(cause), "{arguments}: {message}");
+    }
+}
