@@ -86,14 +86,21 @@ fn reduce(options: &Options) -> Result<()> {
         [&options.input].into_iter().chain(&options.load),
         extras.chain([&options.out]),
     )?;
-    let (rows, labels) = open(options)?;
     let loaded = options.load.as_ref().map(Pca::load).transpose()?;
+    let Input {
+        rows,
+        names,
+        labels,
+    } = open(options, loaded.as_ref())?;
     let (projected, spectrum, pca) =
         project(options, &*rows, loaded).with_context(|| options.input.display().to_string())?;
 
     output::write_npy(&options.out, &projected)?;
     if let Some((pca, path)) = pca.zip(options.fitting.save.as_ref()) {
-        pca.save(path)?;
+        match names {
+            Some(names) => pca.with_column_names(names)?.save(path)?,
+            None => pca.save(path)?,
+        }
     }
     if let Some(path) = &options.plot {
         Chart::explained_variance(spectrum.shares())
@@ -111,23 +118,40 @@ fn reduce(options: &Options) -> Result<()> {
     )?)
 }
 
-/// The rows, and their labels if they have any.
-fn open(options: &Options) -> Result<(Box<dyn Source>, Vec<String>)> {
+struct Input {
+    rows: Box<dyn Source>,
+    /// Of the columns of a table with a header.
+    names: Option<Vec<String>>,
+    /// Of the rows of a table with labels.
+    labels: Vec<String>,
+}
+
+fn open(options: &Options, loaded: Option<&Pca>) -> Result<Input> {
     let extension = options.input.extension().unwrap_or_default();
-    if ["csv", "tsv", "txt"]
+    if !["csv", "tsv", "txt"]
         .iter()
         .any(|text| extension.eq_ignore_ascii_case(text))
     {
-        let table = FeatureTable::read(
-            &options.input,
-            &Roles {
-                ignored: options.ignore.clone(),
-                ..Roles::default()
-            },
-        )?;
-        return Ok((Box::new(table.values), table.labels));
+        return Ok(Input {
+            rows: Box::new(NpyFile::open(&options.input)?),
+            names: None,
+            labels: Vec::new(),
+        });
     }
-    Ok((Box::new(NpyFile::open(&options.input)?), Vec::new()))
+    let roles = Roles {
+        ignored: options.ignore.clone(),
+        ..Roles::default()
+    };
+    let mut table = FeatureTable::read(&options.input, &roles)?;
+    if let Some((pca, path)) = loaded.zip(options.load.as_ref()) {
+        table =
+            table.aligned_with_columns(pca.column_names(), pca.scaler().offsets().len(), path)?;
+    }
+    Ok(Input {
+        rows: Box::new(table.values),
+        names: table.names,
+        labels: table.labels,
+    })
 }
 
 fn project(

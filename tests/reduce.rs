@@ -56,6 +56,12 @@ fn arrays_and_tables_are_projected_and_the_fit_can_be_reused() {
         &expected,
     );
     assert_projects(folder, "in.CSV --load pca", &expected);
+    assert_projects(folder, "in.CSV --components 2 --save named", &expected);
+    std::fs::write(folder.join("turned.csv"), "c,a,b\n1,13,24\n").unwrap();
+    assert_projects(folder, "turned.csv --load named", &array![[5.0, 1.0]]);
+    std::fs::write(folder.join("other.csv"), "a,b,d\n13,24,1\n").unwrap();
+    let message = fails(&mut reduce(folder, "other.csv --load named --out out.npy"));
+    assert!(message.contains("has the column \"d\""), "{message}");
     assert_projects(folder, "in.npy --components 2 --batch-rows 2", &expected);
     assert_projects(
         folder,

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use common::classes::Classes;
-use common::cli::progress_bar;
+use common::cli::{progress_bar, warn};
 use common::feature_table::{FeatureTable, Roles};
 use common::output;
 use timbrel_classify::metrics::{Bootstrap, Confusion, mean_of_defined};
@@ -153,9 +153,9 @@ fn test_labels(test: &FeatureTable, classes: &mut Classes) -> Result<Vec<Vec<usi
         known[0]
     );
     if !unknown.is_empty() {
-        eprintln!(
-            "warning: no training row has the test labels {unknown:?}, so they are never predicted"
-        );
+        warn(format!(
+            "no training row has the test labels {unknown:?}, so they are never predicted"
+        ));
     }
     Ok(truth)
 }

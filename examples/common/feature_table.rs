@@ -47,7 +47,7 @@ impl FeatureTable {
         let label = if table.column(&["label"]).is_some() {
             Some(table.require(&["label"])?)
         } else {
-            (roles.needs_label || table.rows().all(|row| row.number(last).is_err())).then_some(last)
+            (roles.needs_label || is_text(&table, last)).then_some(last)
         };
         let group = roles
             .group
@@ -67,6 +67,16 @@ impl FeatureTable {
             "{}: there is no column of features",
             path.display()
         );
+
+        if let Some(header) = table.header()
+            && let Some(&column) = columns.iter().find(|&&column| is_text(&table, column))
+        {
+            let name = &header[column];
+            bail!(
+                "{}: the column {name:?} holds text: leave it out with --ignore {name:?}",
+                path.display()
+            );
+        }
 
         let mut values = Vec::with_capacity(table.rows().len() * columns.len());
         let (mut labels, mut groups) = (Vec::new(), Vec::new());
@@ -100,9 +110,19 @@ impl FeatureTable {
     }
 
     /// Puts the columns in the order of the training table's, and refuses any that differ.
-    pub fn aligned_with(mut self, train: &Self) -> Result<Self> {
-        let (ours, theirs) = (self.path.display(), train.path.display());
-        if let (Some(names), Some(wanted)) = (&self.names, &train.names) {
+    pub fn aligned_with(self, train: &Self) -> Result<Self> {
+        self.aligned_with_columns(train.names.as_deref(), train.values.ncols(), &train.path)
+    }
+
+    /// The same, given the names and the number of the columns that another file expects.
+    pub fn aligned_with_columns(
+        mut self,
+        wanted: Option<&[String]>,
+        expected: usize,
+        other: &Path,
+    ) -> Result<Self> {
+        let (ours, theirs) = (self.path.display(), other.display());
+        if let (Some(names), Some(wanted)) = (&self.names, wanted) {
             // Columns of one name pair up in their order.
             let mut unused: HashMap<String, Vec<usize>> = HashMap::new();
             for (column, name) in names.iter().enumerate().rev() {
@@ -143,16 +163,27 @@ impl FeatureTable {
                 self.values = self.values.select(Axis(1), &order);
             }
         }
-        let (found, expected) = (self.values.ncols(), train.values.ncols());
+        let found = self.values.ncols();
         ensure!(
             found == expected,
             "{ours} has {found} columns of features, but {theirs} has {expected}"
         );
         Ok(Self {
-            names: train.names.clone(),
+            names: wanted.map(<[String]>::to_vec),
             ..self
         })
     }
+}
+
+/// Whether a column holds words. One of NaN, or of numbers that cannot be read, does not.
+fn is_text(table: &Table, column: usize) -> bool {
+    let is_word = |cell: &str| cell.contains(char::is_alphabetic) && cell.parse::<f64>().is_err();
+    let mut filled = table
+        .rows()
+        .filter(|row| !row.text(column).is_empty())
+        .peekable();
+    filled.peek().is_some()
+        && filled.all(|row| row.number(column).is_err() && is_word(row.text(column)))
 }
 
 #[cfg(test)]
@@ -189,6 +220,7 @@ mod tests {
         }
         assert_eq!(table("1,2,7\n", false).unwrap().values.ncols(), 3);
         assert_eq!(table("1,2,cat\n", false).unwrap().labels, ["cat"]);
+        assert!(table("a,b\n1,nan\n2,nan\n", false).is_err());
     }
 
     #[test]
@@ -203,6 +235,7 @@ mod tests {
             ("a,label\n1,x\n", "lacks the column \"b\""),
             ("a,c,label\n1,2,x\n", "has the column \"c\""),
             ("a,b,a,label\n1,2,3,x\n", "has the column \"a\""),
+            ("a,b,note,label\n1,2,ok,x\n", "--ignore \"note\""),
             ("1,2,3,x\n", "has 3 columns"),
             ("a,b,label\n1,2,x\n1,2\n", "line 3"),
             ("a,b,label\n1,nan,x\n", "line 2: column \"b\""),

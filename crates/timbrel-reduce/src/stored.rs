@@ -62,6 +62,10 @@ impl Number for f64 {
     const DTYPE: Dtype = Dtype::F64;
 }
 
+impl Number for u8 {
+    const DTYPE: Dtype = Dtype::U8;
+}
+
 impl Number for u64 {
     const DTYPE: Dtype = Dtype::U64;
 }

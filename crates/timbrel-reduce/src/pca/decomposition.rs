@@ -1,15 +1,15 @@
 //! Principal axes from the Gram matrix, in the cheapest precision that is accurate enough.
 //!
-//! Products in `f32` are twice as fast, and usually suffice. Their error is estimated, and the work
-//! is done again in `f64` if it is too large. A Gram matrix squares the range of the spectrum, so
-//! very faint components drown even then. They are found by a further pass, in which the data is
-//! projected off the strong ones.
+//! Products in `f32` are twice as fast as in `f64`, and those in 16-bit integers twice again. The
+//! error of each is estimated, and the work is done again in the next if it is too large. A Gram
+//! matrix squares the range of the spectrum, so very faint components drown even in `f64`. They are
+//! found by a further pass, in which the data is projected off the strong ones.
 
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 
-use super::Keep;
 use super::gram::{Centring, Gram, for_each_tile, is_wide};
+use super::{Keep, coarse};
 use crate::error::{Error, Result};
 use crate::linalg::{Real, eigen, multiply, multiply_into};
 use crate::scaler::Scaler;
@@ -39,13 +39,16 @@ pub(super) struct Decomposition {
 }
 
 impl Decomposition {
-    /// Single precision where that is accurate enough.
+    /// In the cheapest precision that is accurate enough.
     pub fn quickest(source: &dyn Source, centring: Centring, keep: Keep) -> Result<Self> {
         check_size(source)?;
         // Projections of centred wide data span one dimension fewer than there are rows.
         let has_null = is_wide(source) && keep.is_all(source.size().0);
-        if !has_null {
-            match Gram::of::<f32>(source, centring, None) {
+        let coarse = coarse::suits(source.size()).then(|| Gram::coarse(source, centring));
+        let single =
+            std::iter::once_with(|| (!has_null).then(|| Gram::of::<f32>(source, centring, None)));
+        for attempt in coarse.into_iter().chain(single.flatten()) {
+            match attempt {
                 Ok(gram) => {
                     let (squares, vectors) = eigen(gram.matrix.view())?;
                     let kept = keep.count(squares.view());

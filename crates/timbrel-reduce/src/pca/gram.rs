@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use ndarray::{Array1, Array2, ArrayView2, Zip};
 
+use super::coarse::{CoarseProducts, ROUNDING_VARIANCE};
 use crate::columns::Sums;
 use crate::error::{Error, Result};
 use crate::linalg::{Real, add_gram, multiply};
@@ -65,13 +66,25 @@ struct Partial {
     exact: Sums,
     /// Of wide data that is being fitted: the part's columns.
     moments: Moments,
+    /// Of products in integers: the bound on their errors' variances, along the diagonal.
+    coarse_variances: Array1<f64>,
 }
 
 impl Partial {
+    fn zeros(size: usize) -> Self {
+        Self {
+            upper_triangle: Array2::zeros((size, size)),
+            exact: Sums::zeros(size),
+            moments: Moments::default(),
+            coarse_variances: Array1::zeros(size),
+        }
+    }
+
     fn followed_by(mut self, next: Self) -> Self {
         self.upper_triangle += &next.upper_triangle;
         self.exact.plain += &next.exact.plain;
         self.exact.squares += &next.exact.squares;
+        self.coarse_variances += &next.coarse_variances;
         Self {
             moments: self.moments.followed_by(next.moments),
             ..self
@@ -86,6 +99,28 @@ impl Gram {
         centring: Centring,
         basis: Option<ArrayView2<W>>,
     ) -> Result<Self> {
+        Self::from_parts(
+            source,
+            centring,
+            size_of::<W>() < size_of::<f64>(),
+            &|part, centring| sum_part(source, part, centring, basis),
+        )
+    }
+
+    /// Of tall data, with products in 16-bit integers.
+    pub fn coarse(source: &dyn Source, centring: Centring) -> Result<Self> {
+        Self::from_parts(source, centring, true, &|part, centring| match centring {
+            Centring::Given(scaler) => sum_part_coarsely(source, part, scaler),
+            Centring::Fit { .. } => unreachable!("tall data is given a provisional centring"),
+        })
+    }
+
+    fn from_parts(
+        source: &dyn Source,
+        centring: Centring,
+        is_single: bool,
+        sum_part: &(dyn Fn(Range<usize>, Centring) -> Result<Partial> + Sync),
+    ) -> Result<Self> {
         let (rows, columns) = source.size();
         let (short, long) = (rows.min(columns), rows.max(columns));
         // The means of tall data are not known until its end. It is centred on those of its first
@@ -99,11 +134,12 @@ impl Gram {
         };
         let pass_centring = provisional.as_ref().map_or(centring, Centring::Given);
         let pieces = WORKING_BYTES / (short * (16 * short + 8 * SPAN));
-        let sum = |part| sum_part(source, part, pass_centring, basis);
+        let sum = |part| sum_part(part, pass_centring);
         let Partial {
             upper_triangle: mut matrix,
             exact,
             moments,
+            coarse_variances,
         } = divide_and_merge(0..long, pieces.min(32), &sum, Partial::followed_by)?;
 
         for row in 0..matrix.nrows() {
@@ -115,7 +151,7 @@ impl Gram {
             return Err(Error::OutOfRange);
         }
         let error_variances =
-            (size_of::<W>() < size_of::<f64>()).then(|| error_variances(&matrix, &exact.squares));
+            is_single.then(|| error_variances(&matrix, &exact.squares, &coarse_variances.sqrt()));
         matrix.diag_mut().assign(&exact.squares);
         let mut gram = Self {
             matrix,
@@ -163,11 +199,7 @@ fn sum_part<W: Real>(
 ) -> Result<Partial> {
     let is_wide = is_wide(source);
     let size = basis.map_or(source.size().0.min(source.size().1), |basis| basis.nrows());
-    let mut partial = Partial {
-        upper_triangle: Array2::zeros((size, size)),
-        exact: Sums::zeros(size),
-        moments: Moments::default(),
-    };
+    let mut partial = Partial::zeros(size);
     let (mut products, origins) = (Array2::<W>::zeros((size, size)), vec![0.0; size]);
     for span in spans(part, SPAN) {
         let (rows, columns) = rectangle(source, is_wide, span);
@@ -207,6 +239,38 @@ fn sum_part<W: Real>(
     Ok(partial)
 }
 
+fn sum_part_coarsely(source: &dyn Source, part: Range<usize>, scaler: &Scaler) -> Result<Partial> {
+    let size = source.size().1;
+    let (mut partial, origins) = (Partial::zeros(size), vec![0.0; size]);
+    let mut products = CoarseProducts::new(size, part.start as u64);
+    for span in spans(part, SPAN) {
+        let block = source.block(span.clone(), 0..size)?;
+        for_each_tile(&block, false, scaler, 0, &mut |_, tile: ArrayView2<f32>| {
+            let (rows, mut sums) = (tile.t(), Sums::zeros(size));
+            sums.add(rows, &origins);
+            let rows = rows.as_standard_layout();
+            let both = rows.as_slice().zip(sums.squares.as_slice());
+            let (rows, squares) = both.expect("both are in standard layout");
+            products.add(rows, squares);
+            partial.exact.plain += &sums.plain;
+            partial.exact.squares += &sums.squares;
+            partial
+                .coarse_variances
+                .scaled_add(ROUNDING_VARIANCE, &sums.squares.pow2());
+        })?;
+        if !partial.exact.are_finite() {
+            return Err(blame(source, span, 0..size));
+        }
+        for first in 0..size {
+            for second in first..size {
+                partial.upper_triangle[[first, second]] += f64::from(products.sum(first, second));
+            }
+        }
+        products.clear();
+    }
+    Ok(partial)
+}
+
 /// Visits a block's scaled tiles, of shape (short side, part of the long side), with their parts.
 /// The block starts at the scaler's `first_column`.
 pub(super) fn for_each_tile<W: Real>(
@@ -230,7 +294,11 @@ pub(super) fn for_each_tile<W: Real>(
 /// The diagonal is known exactly, so its error is measured. Data with few distinct values rounds
 /// the same way again and again, which no formula would foresee. The other entries are taken to
 /// err in the same proportion to their running sums, which wander by 1/√TILE even when they end at 0.
-fn error_variances(matrix: &Array2<f64>, exact_diagonal: &Array1<f64>) -> Array2<f64> {
+fn error_variances(
+    matrix: &Array2<f64>,
+    exact_diagonal: &Array1<f64>,
+    coarse_deviations: &Array1<f64>,
+) -> Array2<f64> {
     let squared_errors =
         Zip::from(matrix.diag())
             .and(exact_diagonal)
@@ -250,7 +318,7 @@ fn error_variances(matrix: &Array2<f64>, exact_diagonal: &Array1<f64>) -> Array2
         if a == b {
             0.0
         } else {
-            squared_size * squared_error
+            squared_size * squared_error + coarse_deviations[a] * coarse_deviations[b]
         }
     })
 }

@@ -47,6 +47,7 @@ impl PcaSettings {
                 rows: 0,
             },
             whiten: self.whiten,
+            column_names: None,
         };
         let mut start = 0;
         while start < count {

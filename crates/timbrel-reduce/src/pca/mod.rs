@@ -1,5 +1,6 @@
 //! Principal component analysis.
 
+mod coarse;
 mod decomposition;
 mod gram;
 mod incremental;
@@ -7,7 +8,7 @@ mod settings;
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, Zip, aview0};
+use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, Zip, aview0, aview1};
 use rayon::prelude::*;
 
 pub use settings::{Keep, PcaSettings};
@@ -20,6 +21,8 @@ use crate::source::{
     spans, with_array,
 };
 use crate::stored::{Reader, Stored, Writer};
+
+const NAME_SEPARATOR: &str = "\0";
 
 /// How the variance is spread over the kept components.
 #[derive(Clone, Debug, PartialEq)]
@@ -79,9 +82,36 @@ pub struct Pca {
     basis: Block<'static>,
     spectrum: Spectrum,
     whiten: bool,
+    column_names: Option<Vec<String>>,
 }
 
 impl Pca {
+    /// With the names of the fitted columns. They are stored with it, so that a later table can be
+    /// put in the same order.
+    pub fn with_column_names(self, names: Vec<String>) -> Result<Self> {
+        check_count(
+            "names, one for each column",
+            self.scaler.offsets.len(),
+            names.len(),
+        )?;
+        if let Some(name) = names.iter().find(|name| name.contains(NAME_SEPARATOR)) {
+            return Err(Error::setting(
+                "a column's name",
+                format_args!("{name:?}"),
+                "without a NUL",
+            ));
+        }
+        Ok(Self {
+            column_names: Some(names),
+            ..self
+        })
+    }
+
+    /// The names that [`with_column_names`](Self::with_column_names) gave.
+    pub fn column_names(&self) -> Option<&[String]> {
+        self.column_names.as_deref()
+    }
+
     /// The centring, and any standardising, that comes before the projection.
     pub fn scaler(&self) -> &Scaler {
         &self.scaler
@@ -188,7 +218,11 @@ impl Pca {
 impl Stored for Pca {
     fn to_bytes(&self) -> Result<Vec<u8>> {
         let whiten = u64::from(self.whiten);
+        let names = self.column_names().map(|names| names.join(NAME_SEPARATOR));
         let mut writer = Writer::new("pca");
+        if let Some(names) = &names {
+            writer.add("column_names", aview1(names.as_bytes()));
+        }
         self.scaler.write(&mut writer);
         with_array!(&self.basis, basis => writer.add("basis", basis.view()));
         writer.add("squares", self.spectrum.squares.view());
@@ -216,6 +250,7 @@ impl Stored for Pca {
                 rows: reader.get("rows")?.into_scalar(),
             },
             whiten: reader.get::<u64, _>("whiten")?.into_scalar() != 0,
+            column_names: None,
         };
         let (columns, Spectrum { squares, rows, .. }) = (pca.scaler.offsets.len(), &pca.spectrum);
         reader.require(
@@ -223,6 +258,10 @@ impl Stored for Pca {
                 && (1..=columns).contains(&squares.len())
                 && *rows >= 2,
         )?;
-        Ok(pca)
+        let Ok(names): Result<Array1<u8>> = reader.get("column_names") else {
+            return Ok(pca);
+        };
+        let names = String::from_utf8_lossy(&names.to_vec()).into_owned();
+        pca.with_column_names(names.split(NAME_SEPARATOR).map(str::to_owned).collect())
     }
 }

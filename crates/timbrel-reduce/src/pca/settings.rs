@@ -133,6 +133,7 @@ impl PcaSettings {
             spectrum: spectrum(&decomposition, rows),
             scaler: decomposition.scaler,
             whiten: self.whiten,
+            column_names: None,
         })
     }
 

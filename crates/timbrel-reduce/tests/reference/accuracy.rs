@@ -75,6 +75,22 @@ fn any_shape_spectrum_and_layout_is_within_a_thousandth() {
 }
 
 #[test]
+fn very_tall_data_is_within_a_thousandth_however_close_its_components() {
+    // The first are far enough apart for products in integers, and the others less and less so.
+    for (seed, gap) in (0..).zip([0.2_f64, 1e-2, 1e-3, 1e-4, 1e-6]) {
+        let lengths = Array1::from_shape_fn(8, |index| 100.0 * (1.0 - gap).powi(index as i32));
+        let (rows, expected) = planted((17_001, 70), &lengths, seed);
+        let by_columns = rows.t().as_standard_layout().into_owned().reversed_axes();
+        for mut rows in [rows + 1e4, by_columns] {
+            let settings = PcaSettings::new(Keep::Components(8));
+            assert_projections(&settings.project(&rows).unwrap().0, &expected, 1e-3);
+            rows[[9000, 69]] = f64::NAN;
+            assert_refused(settings.project(&rows), "row 9000, column 69");
+        }
+    }
+}
+
+#[test]
 fn very_faint_components_are_found() {
     let lengths = Array1::from_shape_fn(10, |index| 0.1_f64.powi(index as i32));
     for shape in [(5000, 12), (12, 5000)] {

@@ -1,0 +1,213 @@
+//! The product of a tile with itself in 16-bit integers, which multiply twice as fast as `f32`.
+//!
+//! Each column of the tile is scaled to one length and rounded. No sum of products can then
+//! overflow, by the Cauchy-Schwarz inequality. The roundings are far coarser than those of `f32`,
+//! but a random dither makes them unbiased on any data, so over many rows they cancel.
+//!
+//! Two rows share a 32-bit cell, so one instruction multiplies both and adds them. The cells lie in
+//! panels of 32 columns, each panel with all its pairs of rows, and stay in the first-level cache.
+
+use fearless_simd::{Level, dispatch, f32x16, i16x32, i32x16, prelude::*};
+
+const LANES: usize = 16;
+const PANEL: usize = 2 * LANES;
+
+/// The columns that meet a panel at once, which gives 16 running sums.
+const GROUP: usize = 8;
+
+/// The length that every column is given. Even a column of one value then fits 16 bits.
+const LENGTH: f64 = 32_000.0;
+
+/// Adding 1.5 · 2²³ rounds to a whole number, which is left in the low bits.
+const ROUNDER: f32 = 12_582_912.0;
+
+/// A tile's rounding errs in the sum for two columns with a variance of at most this times the
+/// product of their sums of squares.
+pub(super) const ROUNDING_VARIANCE: f64 = 0.5 / (LENGTH * LENGTH);
+
+/// Whether the rows are enough for the roundings to cancel, the sums fit the cache, and the
+/// processor has registers for the running sums.
+pub(super) fn suits((rows, columns): (usize, usize)) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    let has_registers = Level::new().as_avx512().is_some();
+    #[cfg(not(target_arch = "x86_64"))]
+    let has_registers = false;
+    has_registers && (64..=1024).contains(&columns) && rows >= 16_384
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Cells([i32; PANEL]);
+
+/// Sums of products of columns, with the buffers that it takes to add to them.
+pub(super) struct CoarseProducts {
+    columns: usize,
+    /// Of shape (padded columns, padded columns). Only the lower triangle is whole.
+    sums: Vec<f32>,
+    cells: Vec<Cells>,
+    factors: Vec<f32>,
+    units: Vec<f32>,
+    random: u64,
+}
+
+impl CoarseProducts {
+    pub fn new(columns: usize, seed: u64) -> Self {
+        let padded = columns.next_multiple_of(PANEL);
+        Self {
+            columns,
+            sums: vec![0.0; padded * padded],
+            cells: Vec::new(),
+            factors: vec![0.0; padded],
+            units: vec![0.0; padded],
+            random: seed,
+        }
+    }
+
+    /// Adds the products of rows that lie one after another, given each column's sum of squares.
+    pub fn add(&mut self, rows: &[f32], squares: &[f64]) {
+        for ((factor, unit), square) in self.factors.iter_mut().zip(&mut self.units).zip(squares) {
+            *factor = (LENGTH / square.sqrt()).min(1e30) as f32;
+            *unit = factor.recip();
+        }
+        let pairs = (rows.len() / self.columns).div_ceil(2);
+        self.cells
+            .resize(pairs * self.units.len() / PANEL, Cells::default());
+        dispatch!(Level::new(), _simd => self.round(rows, pairs));
+        dispatch!(Level::new(), simd => self.multiply(simd, pairs));
+    }
+
+    /// The sum for two columns, of which the first is not the later.
+    pub fn sum(&self, first: usize, second: usize) -> f32 {
+        self.sums[second * self.units.len() + first]
+    }
+
+    /// Sets all sums to zero.
+    pub fn clear(&mut self) {
+        self.sums.fill(0.0);
+    }
+
+    /// Between −½ and ½, from Knuth's congruential generator.
+    #[inline(always)]
+    fn dither(&mut self) -> f32 {
+        self.random = self
+            .random
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1);
+        ((self.random >> 48) as f32 + 0.5) / 65_536.0 - 0.5
+    }
+
+    #[inline(always)]
+    fn round(&mut self, rows: &[f32], pairs: usize) {
+        let zeros = vec![0.0; self.columns];
+        for (pair, both) in rows.chunks(2 * self.columns).enumerate() {
+            let dithers = [self.dither(), self.dither()];
+            let (first, second) = both.split_at(self.columns);
+            let second = if second.is_empty() { &zeros } else { second };
+            let ((first, first_rest), (second, second_rest)) =
+                (first.as_chunks::<PANEL>(), second.as_chunks::<PANEL>());
+            let factors = self.factors.as_chunks::<PANEL>().0;
+            for (panel, ((first, second), factors)) in
+                first.iter().zip(second).zip(factors).enumerate()
+            {
+                let mut cells = Cells::default();
+                round_into(&mut cells, first, second, factors, dithers);
+                self.cells[panel * pairs + pair] = cells;
+            }
+            if let Some(factors) = factors.get(first.len()) {
+                round_into(
+                    &mut self.cells[first.len() * pairs + pair],
+                    first_rest,
+                    second_rest,
+                    factors,
+                    dithers,
+                );
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn multiply<S: Simd>(&mut self, simd: S, pairs: usize) {
+        let padded = self.units.len();
+        for (index, panel) in self.cells.chunks_exact(pairs).enumerate() {
+            let start = index * PANEL;
+            for group in (start..self.columns).step_by(GROUP) {
+                let other = &self.cells[group / PANEL * pairs..][..pairs];
+                let mut totals = [[i32x16::splat(simd, 0); PANEL / LANES]; GROUP];
+                for (ours, theirs) in panel.iter().zip(other) {
+                    let theirs = &theirs.0.as_chunks::<GROUP>().0[group % PANEL / GROUP];
+                    for column in 0..GROUP {
+                        let cell: i16x32<S> = i32x16::splat(simd, theirs[column]).bitcast();
+                        for half in 0..PANEL / LANES {
+                            let ours = i32x16::from_slice(simd, &ours.0[half * LANES..][..LANES]);
+                            totals[column][half] +=
+                                simd.pairwise_dot_product_i16x32(ours.bitcast(), cell);
+                        }
+                    }
+                }
+                for (column, totals) in (group..).zip(totals) {
+                    for (first, total) in (start..).step_by(LANES).zip(totals) {
+                        let units = f32x16::from_slice(simd, &self.units[first..][..LANES]);
+                        let sums = &mut self.sums[column * padded + first..][..LANES];
+                        let products = total.to_float::<f32x16<S>>() * units;
+                        products
+                            .mul_add(self.units[column], f32x16::from_slice(simd, sums))
+                            .store_slice(sums);
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn round_into(
+    cells: &mut Cells,
+    first: &[f32],
+    second: &[f32],
+    factors: &[f32],
+    dithers: [f32; 2],
+) {
+    for ((cell, factor), (first, second)) in cells
+        .0
+        .iter_mut()
+        .zip(factors)
+        .zip(first.iter().zip(second))
+    {
+        let bits = |value: f32, dither: f32| (value * factor + dither + ROUNDER).to_bits();
+        *cell = ((bits(*first, dithers[0]) & 0xffff) | (bits(*second, dithers[1]) << 16)) as i32;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::{Array2, Axis};
+
+    use super::*;
+
+    #[test]
+    fn errors_stay_within_their_bound_even_beside_an_outlier() {
+        let tiles = 100;
+        for (rows, columns) in [(255, 41), (256, 64), (1, 3)] {
+            let mut tile = Array2::from_shape_fn((rows, columns), |(row, column)| {
+                ((row * row) as f32 + 0.1 * column as f32).sin()
+            });
+            // The rest of this column is under half a unit, and plain rounding would lose it all.
+            tile[[0, 1]] = 1e5;
+            let double = tile.mapv(f64::from);
+            let (exact, squares) = (double.t().dot(&double), double.pow2().sum_axis(Axis(0)));
+            let mut products = CoarseProducts::new(columns, 0);
+            for _ in 0..tiles {
+                products.add(tile.as_slice().unwrap(), squares.as_slice().unwrap());
+            }
+            for ((a, b), exact) in exact.indexed_iter().filter(|((a, b), _)| a < b) {
+                let deviation =
+                    (ROUNDING_VARIANCE * squares[a] * squares[b] / f64::from(tiles)).sqrt();
+                let error = f64::from(products.sum(a, b)) / f64::from(tiles) - exact;
+                assert!(
+                    error.abs() <= 5.0 * deviation + 1e-20,
+                    "{a}, {b}: {error} beside {deviation}"
+                );
+            }
+        }
+    }
+}
