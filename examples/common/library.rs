@@ -165,7 +165,7 @@ mod tests {
 
     #[test]
     fn shards_in_turn_are_the_whole_and_even() {
-        for (total, of) in [(0, 2), (1, 3), (10, 1), (10, 4), (3, 7)] {
+        for (total, of) in [(0_u32, 2), (1, 3), (10, 1), (10, 4), (3, 7)] {
             let shard = |number| Shard {
                 shard: Some(Part { number, of }),
             };
