@@ -135,13 +135,14 @@ impl<'a> Reader<'a> {
                 .copied()
                 .map(f32::from_le_bytes),
         );
-        if all_finite(&blocked) {
-            Ok(blocked)
-        } else {
-            Err(self
+        let negative = name.ends_with("variance") && blocked.iter().any(|&value| value < 0.0);
+        if negative || !all_finite(&blocked) {
+            let kind = if negative { "negative" } else { "not finite" };
+            return Err(self
                 .format
-                .damaged(format!("{name} holds a value that is not finite")))
+                .damaged(format!("{name} holds a value that is {kind}")));
         }
+        Ok(blocked)
     }
 
     /// The bytes of each array whose name has a prefix, by the rest of its name.

@@ -25,3 +25,7 @@ pub use model::{Clip, Model, average_scores};
 pub use network::Network;
 pub use tagger::{Listener, Segment, Tagger, Tags, Window};
 pub use train::{Check, Optimizer, Progress, Schedule, Settings, Trainer};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -1,6 +1,11 @@
 //! Tests that look inside a network.
 
+mod architectures;
+mod candle;
+mod files;
 mod gradients;
+mod pytorch;
+mod training;
 
 use ndarray::{Array, Array2, ArrayD};
 use rand::{RngExt, SeedableRng};
@@ -65,4 +70,8 @@ fn relative_error<'a>(
         size += f64::from(reference).powi(2);
     }
     (error / size).sqrt()
+}
+
+fn message<T: std::fmt::Debug>(result: Result<T, impl ToString>) -> String {
+    result.unwrap_err().to_string()
 }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::host::{modify, values};
 use crate::network::all_finite;
+use crate::parameter::Role;
 use crate::{Batch, CallerError, Error, Network, container};
 
 pub use settings::{Optimizer, Schedule, Settings};
@@ -170,7 +171,7 @@ impl Trainer {
     ///
     /// # Errors
     /// [`Error::Input`] if a batch does not suit the network, and [`Error::Diverged`] if the loss
-    /// is not finite. No update is made then.
+    /// is not finite. The learned weights are not updated then.
     pub fn step(&mut self, batches: &[Batch]) -> Result<f32, Error> {
         if batches.is_empty() {
             return Err(Error::Input {
@@ -198,7 +199,8 @@ impl Trainer {
                 frozen_layers,
             )?;
         }
-        if !total.is_finite() {
+        // A variance that overflows silences its channel, and leaves the loss finite.
+        if !(total.is_finite() && self.is_finite(|role| role == Role::Statistic)?) {
             return Err(Error::Diverged { step });
         }
 
@@ -326,13 +328,17 @@ impl Trainer {
                 .is_some_and(|patience| checks_since_best >= patience as usize)
     }
 
+    fn is_finite(&self, wanted: impl Fn(Role) -> bool) -> Result<bool, Error> {
+        let mut finite = true;
+        for parameter in self.network.parameters() {
+            finite &= !wanted(parameter.slot.role) || all_finite(&values(&parameter.tensor)?);
+        }
+        Ok(finite)
+    }
+
     /// A copy of the network with the averaged weights, unless anything has diverged.
     fn averaged(&self) -> Result<Network, Error> {
-        let mut finite = self.second.iter().all(|moments| all_finite(moments));
-        for parameter in self.network.parameters() {
-            finite &= all_finite(&values(&parameter.tensor)?);
-        }
-        if !finite {
+        if !(self.second.iter().all(|moments| all_finite(moments)) && self.is_finite(|_| true)?) {
             return Err(Error::Diverged {
                 step: self.state.step,
             });
