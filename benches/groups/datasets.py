@@ -59,7 +59,7 @@ def excerpt(samples: Any, seconds: float) -> Any:
     return looped[:, end - round(seconds * RATE_HZ) : end].T
 
 
-def script(root: Path, manifest: Path, out: Path, seconds: float) -> Path:
+def script(root: Path, manifest: Path, out: Path, song_seconds: float, seconds: float) -> Path:
     """Saves an excerpt of each stem, then the means of those that our manifest's mixtures use."""
     out.mkdir()
     with manifest.open(newline="") as file:
@@ -67,7 +67,8 @@ def script(root: Path, manifest: Path, out: Path, seconds: float) -> Path:
     alone = {sources[0]: out / name for name, sources in clips.items() if len(sources) == 1}
     for song in musdb.DB(root=str(root), subsets="train"):
         for track, name in TRACKS.items():
-            samples = excerpt(song.sources[name].audio, seconds)
+            # musdb keeps the encoder's padding at the end, which would shift the excerpt.
+            samples = excerpt(song.sources[name].audio[: round(song_seconds * RATE_HZ)], seconds)
             soundfile.write(alone[f"train/{song.name}.stem.mp4#{track}"], samples, RATE_HZ, "FLOAT")
     for name, sources in clips.items():
         if len(sources) > 1:
@@ -91,7 +92,9 @@ def prepare(songs: int, song_seconds: float, clip_seconds: float, folder: Path) 
     return Trial(
         request={"root": str(root), "out": str(ours), "seconds": clip_seconds},
         peers={
-            "musdb+librosa": lambda: script(root, ours / "0/manifest.csv", folder / f"peer-{next(runs)}", clip_seconds)
+            "musdb+librosa": lambda: script(
+                root, ours / "0/manifest.csv", folder / f"peer-{next(runs)}", song_seconds, clip_seconds
+            )
         },
         tolerance=1e-3,
         error=worst_error,

@@ -11,9 +11,10 @@ use crate::{Shares, Split, names, random};
 
 /// With 35 of MedleyDB's songs, this studio would swamp a held-out side.
 const ALWAYS_TRAINED_ON: &str = "Music Delta";
-const OTHERS: [&str; 29] = [
+/// MedleyDB's woodwinds without bleed all come from shared artists. These two have a quarter of them.
+const FIRST_TESTED: [&str; 2] = ["Lushlife", "Aimee Norwich"];
+const OTHERS: [&str; 27] = [
     "A Classic Education",
-    "Aimee Norwich",
     "Alexander Ross",
     "Auctioneer",
     "Ava Luna",
@@ -28,7 +29,6 @@ const OTHERS: [&str; 29] = [
     "Hezekiah Jones",
     "Hop Along",
     "Invisible Familiars",
-    "Lushlife",
     "Matthew Entwistle",
     "Meaxic",
     "Night Panther",
@@ -45,8 +45,8 @@ const OTHERS: [&str; 29] = [
 
 /// By the key of the name. None is in validation, since MedleyDB usually has no such side.
 pub(crate) fn sides(shares: Shares, seed: u64) -> HashMap<String, Split> {
-    let mut artists = OTHERS;
-    artists.shuffle(&mut random::stream(seed, random::SHARED_ARTISTS));
+    let mut artists = [&FIRST_TESTED[..], &OTHERS].concat();
+    artists[FIRST_TESTED.len()..].shuffle(&mut random::stream(seed, random::SHARED_ARTISTS));
     let tested = (artists.len() as f64 * shares.of(Split::Test)).round() as usize;
     let side = |place| {
         if place < tested {

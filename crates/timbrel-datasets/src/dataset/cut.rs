@@ -98,8 +98,18 @@ impl Cut {
         if samples.ncols() != self.clip_samples {
             samples = timbrel_audio::looped(samples.view(), 0..self.clip_samples);
         }
+        if settings.sixteen_bit {
+            samples.mapv_inplace(to_sixteen_bits);
+        }
         Ok(samples)
     }
+}
+
+fn to_sixteen_bits(sample: f32) -> f32 {
+    const SCALE: f32 = 32_768.0;
+    // Adding and removing this rounds to a whole number, in SIMD on any processor.
+    const ROUNDER: f32 = 12_582_912.0;
+    ((sample * SCALE).clamp(-SCALE, SCALE - 1.0) + ROUNDER - ROUNDER) / SCALE
 }
 
 /// How many of the stem's own samples fill a clip.

@@ -16,7 +16,6 @@ use crate::{Error, mix};
 /// How many windows are tried for aligned stems, and the share of one in which each stem must sound.
 const ALIGNED_ATTEMPTS: usize = 32;
 const LEAST_SOUNDING_SHARE: f64 = 0.3;
-const SIXTEEN_BIT_SCALE: f32 = 32_768.0;
 
 /// One source of a clip.
 pub(super) struct Part {
@@ -108,11 +107,6 @@ impl Score {
             if source.len() < dataset.settings.channels() * self.samples {
                 source = source.repeat(2);
             }
-            if dataset.settings.sixteen_bit {
-                source
-                    .iter_mut()
-                    .for_each(|sample| *sample = to_sixteen_bits(*sample));
-            }
             let loudness = if balanced || part.noise.is_some() {
                 mix::rms(&source)
             } else {
@@ -131,7 +125,9 @@ impl Score {
             };
             if gains.is_empty() {
                 sum = source;
-                mix::scale(&mut sum, gain);
+                if gain != 1.0 {
+                    mix::scale(&mut sum, gain);
+                }
             } else {
                 mix::add(&mut sum, &source, gain);
             }
@@ -148,14 +144,6 @@ impl Score {
             gains,
         ))
     }
-}
-
-fn to_sixteen_bits(sample: f32) -> f32 {
-    // Adding and removing this rounds to a whole number, in SIMD on any processor.
-    const ROUNDER: f32 = 12_582_912.0;
-    ((sample * SIXTEEN_BIT_SCALE).clamp(-SIXTEEN_BIT_SCALE, SIXTEEN_BIT_SCALE - 1.0) + ROUNDER
-        - ROUNDER)
-        / SIXTEEN_BIT_SCALE
 }
 
 /// Stems of one song, and one window in which all of them can be heard.
