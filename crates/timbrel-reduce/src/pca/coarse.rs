@@ -135,12 +135,11 @@ impl CoarseProducts {
                 let mut totals = [[i32x16::splat(simd, 0); PANEL / LANES]; GROUP];
                 for (ours, theirs) in panel.iter().zip(other) {
                     let theirs = &theirs.0.as_chunks::<GROUP>().0[group % PANEL / GROUP];
-                    for column in 0..GROUP {
-                        let cell: i16x32<S> = i32x16::splat(simd, theirs[column]).bitcast();
-                        for half in 0..PANEL / LANES {
-                            let ours = i32x16::from_slice(simd, &ours.0[half * LANES..][..LANES]);
-                            totals[column][half] +=
-                                simd.pairwise_dot_product_i16x32(ours.bitcast(), cell);
+                    for (totals, &cell) in totals.iter_mut().zip(theirs) {
+                        let cell: i16x32<S> = i32x16::splat(simd, cell).bitcast();
+                        for (total, ours) in totals.iter_mut().zip(ours.0.as_chunks::<LANES>().0) {
+                            let ours = i32x16::from_slice(simd, ours);
+                            *total += simd.pairwise_dot_product_i16x32(ours.bitcast(), cell);
                         }
                     }
                 }
