@@ -170,11 +170,13 @@ impl CqtPlan {
             let below = &needed[halvings + 1];
             let mut for_below =
                 2 * below.start - decimator.reach()..2 * below.end + decimator.reach();
+            // Beyond an end, soxr's longer filter is run too, and reads on both sides of that end.
             if below.start < 0 {
-                for_below.end = for_below.end.max(SOXR_REACH);
+                for_below = join(&for_below, 2 * below.start - SOXR_REACH..SOXR_REACH);
             }
             if below.end > halved(length, halvings + 1) {
-                for_below.start = for_below.start.min(halved(length, halvings) - SOXR_REACH);
+                let start = halved(length, halvings) - SOXR_REACH;
+                for_below = join(&for_below, start..2 * below.end + SOXR_REACH);
             }
             needed[halvings] = join(&needed[halvings], for_below);
         }
