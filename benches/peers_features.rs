@@ -59,9 +59,8 @@ fn main() -> anyhow::Result<()> {
             worker::serve(|| Ok(arr1(&[estimate_tuning(&signal, rate_hz, 12)?])))
         }
         Request::Step { input, step } => {
-            // The peers leave their input as it was, so our time includes a copy.
             let values: Array3<f32> = read_npy(input)?;
-            worker::serve(|| Ok(step.apply(values.clone())?))
+            worker::serve(|| Ok(step.apply(values.view())?))
         }
         Request::Example { command, out } => worker::serve(|| {
             ensure!(

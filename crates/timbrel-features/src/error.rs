@@ -155,8 +155,12 @@ pub(crate) fn check_values(
         let found = format!("the shape {:?}", values.dim());
         return Err(Error::shape(found, "give at least one value"));
     }
-    let is_fit = |value: f32| (value >= *range.start()) & (value <= *range.end());
-    if vectorised!(_simd => values.fold(true, |all, &value| all & is_fit(value))) {
+    let (low, high) = range.into_inner();
+    let is_fit = |value: f32| (value >= low) & (value <= high);
+    if let Some(values) = values.as_slice_memory_order()
+        && vectorised!(_simd => values.iter().fold(0, |any, &value| any | u32::from(!is_fit(value))))
+            == 0
+    {
         return Ok(());
     }
     match values.indexed_iter().find(|&(_, &value)| !is_fit(value)) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ndarray::{Array3, ArrayView3, Axis};
 
+use crate::cepstrum::Cepstrum;
 use crate::error::{check_rate, check_values, within};
 use crate::pass::Pass;
 use crate::segment::Segment;
@@ -61,7 +62,10 @@ impl Extractor {
             if pass == passes.len() {
                 passes.push(Pass::new(recipe.rate_hz, framing, feature.normalised)?);
             }
-            origins.push((pass, passes[pass].add(&feature.source)?));
+            origins.push((
+                pass,
+                passes[pass].add(&feature.source, Cepstrum::split(feature).0)?,
+            ));
         }
         let extractor = Self(Arc::new(Plan {
             recipe: recipe.clone(),
@@ -187,7 +191,7 @@ impl Extractor {
             for (source_index, values) in measure(pass)?.into_iter().enumerate() {
                 let chains = (0..origins.len())
                     .filter(|&feature| origins[feature] == (pass_index, source_index))
-                    .map(|feature| (feature, &recipe.features[feature].steps[..]));
+                    .map(|feature| (feature, Cepstrum::split(&recipe.features[feature]).1));
                 steps::run_chains(values, chains.collect(), &mut results)?;
             }
         }

@@ -10,7 +10,9 @@ use crate::steps::check_size;
 use crate::{Error, Framing, Result};
 
 /// Spectra are turned from columns into rows this many at a time.
-const BLOCK_FRAMES: usize = 32;
+const BLOCK_FRAMES: usize = 64;
+/// This many bins are read side by side, so that their cache misses overlap.
+const BLOCK_BINS: usize = 16;
 /// A smaller sum of squared windows counts as no window at all.
 const MIN_COVER: f32 = 1e-20;
 const MAX_MAGNITUDE: f32 = 1e18;
@@ -107,12 +109,14 @@ impl Inverse<'_> {
         let overlapping = frames_before(start - length + 1)..frames_before(end);
 
         let mut cover = vec![0.0_f32; piece.len()];
-        let mut block = vec![Complex32::ZERO; BLOCK_FRAMES * bins];
+        let stride = bins.next_multiple_of(BLOCK_BINS);
+        let mut block = vec![Complex32::ZERO; BLOCK_FRAMES.min(frames) * stride];
         let (mut samples, mut scratch) = (self.fft.make_output_vec(), self.fft.make_scratch_vec());
         for first in overlapping.clone().step_by(BLOCK_FRAMES) {
             let own = first..overlapping.end.min(first + BLOCK_FRAMES);
             columns_to_rows(spectra.slice_axis(Axis(1), own.clone().into()), &mut block);
-            for (frame, spectrum) in own.zip(block.chunks_exact_mut(bins)) {
+            for (frame, spectrum) in own.zip(block.chunks_exact_mut(stride)) {
+                let spectrum = &mut spectrum[..bins];
                 // No real signal has these parts.
                 spectrum[0].im = 0.0;
                 if length % 2 == 0 {
@@ -134,14 +138,12 @@ impl Inverse<'_> {
             }
         }
 
-        let mut are_finite = true;
-        for (sample, cover) in piece.iter_mut().zip(cover) {
-            are_finite &= sample.abs() <= MAX_MAGNITUDE;
-            *sample = if cover > MIN_COVER {
-                *sample / (cover * length as f32)
-            } else {
-                0.0
-            };
+        // Both loops are free of branches, so that they become vector code.
+        let sizes = piece.iter().map(|sample| sample.abs().to_bits());
+        let are_finite = sizes.fold(0, u32::max) <= MAX_MAGNITUDE.to_bits();
+        for (sample, &cover) in piece.iter_mut().zip(&cover) {
+            let kept = f32::from(u8::from(cover > MIN_COVER));
+            *sample *= kept / (cover.max(MIN_COVER) * length as f32);
         }
         are_finite
     }
@@ -149,10 +151,15 @@ impl Inverse<'_> {
 
 #[inline(always)]
 fn columns_to_rows(columns: ArrayView2<'_, Complex32>, rows: &mut [Complex32]) {
-    let bins = columns.nrows();
-    for (bin, values) in columns.outer_iter().enumerate() {
-        for (frame, row) in rows.chunks_exact_mut(bins).take(values.len()).enumerate() {
-            row[bin] = values[frame];
+    let (bins, frames) = columns.dim();
+    let stride = bins.next_multiple_of(BLOCK_BINS);
+    for first in (0..bins).step_by(BLOCK_BINS) {
+        let abreast: [_; BLOCK_BINS] =
+            std::array::from_fn(|bin| columns.row((first + bin).min(bins - 1)));
+        for (frame, row) in (0..frames).zip(rows.chunks_exact_mut(stride)) {
+            for (place, values) in row[first..][..BLOCK_BINS].iter_mut().zip(&abreast) {
+                *place = values[frame];
+            }
         }
     }
 }

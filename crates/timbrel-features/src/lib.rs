@@ -27,6 +27,7 @@
 //! current pool. The numbers do not depend on how many there are.
 
 mod bark;
+mod cepstrum;
 mod chroma;
 mod complex_transforms;
 mod cqt;

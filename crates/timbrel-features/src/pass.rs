@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use ndarray::{Array3, ArrayView3};
 
+use crate::cepstrum::{Cepstrum, Columns};
 use crate::parallel::{self, TASK_FRAMES, pieces_of_rows};
 use crate::segment::{Segment, check_all, check_task};
 use crate::source::Plan;
-use crate::spectrum::{Input, Measure, Transform, measure_frames};
-use crate::steps::flat_mut;
+use crate::spectrum::{Input, Measure, Sink, Transform, measure_frames};
+use crate::steps::{check_size, flat_mut};
 use crate::tuning::{self, Search};
 use crate::{Error, Framing, Result, Source, Tuning, chroma, lpc, signal};
 
@@ -20,6 +21,8 @@ pub(crate) struct Pass {
     pub(crate) normalised: bool,
     /// A plan is missing while it waits for the signal's tuning.
     sources: Vec<(Source, Option<Plan>)>,
+    /// For each source, whether its result is MFCCs in place of mel powers.
+    cepstra: Vec<Option<Cepstrum>>,
     /// The STFT that all spectral sources share.
     transform: Option<Transform>,
 }
@@ -39,13 +42,17 @@ impl Pass {
             framing,
             normalised,
             sources: Vec::new(),
+            cepstra: Vec::new(),
             transform: None,
         })
     }
 
     /// Plans a source unless it is here already, and gives its place among the results.
-    pub(crate) fn add(&mut self, source: &Source) -> Result<usize> {
-        if let Some(index) = self.sources.iter().position(|(known, _)| known == source) {
+    pub(crate) fn add(&mut self, source: &Source, cepstrum: Option<Cepstrum>) -> Result<usize> {
+        let mut known = self.sources.iter().zip(&self.cepstra);
+        if let Some(index) =
+            known.position(|((known, _), then)| known == source && *then == cepstrum)
+        {
             return Ok(index);
         }
         let plan = source.plan(self.rate_hz, &self.framing)?;
@@ -54,6 +61,7 @@ impl Pass {
                 .get_or_insert_with(|| Transform::new(&self.framing));
         }
         self.sources.push((source.clone(), plan));
+        self.cepstra.push(cepstrum);
         Ok(self.sources.len() - 1)
     }
 
@@ -204,10 +212,18 @@ impl Pass {
         frames: Range<i64>,
     ) -> Result<Vec<Array3<f32>>> {
         let count = (frames.end - frames.start) as usize;
-        let mut outputs = Vec::new();
-        for (source, _) in &self.sources {
-            let shape = source.shape(channels.count, &self.framing)?;
+        let task_count = count.div_ceil(TASK_FRAMES);
+        let (mut outputs, mut waiting) = (Vec::new(), Vec::new());
+        for ((source, _), cepstrum) in self.sources.iter().zip(&self.cepstra) {
+            let mut shape = source.shape(channels.count, &self.framing)?;
+            let mut columns = Vec::new();
+            if let Some(cepstrum) = cepstrum {
+                check_size((shape.channels, shape.rows, count))?;
+                shape.rows = cepstrum.coefficients;
+                columns = vec![vec![Columns::default(); channels.count]; task_count];
+            }
             outputs.push(shape.zeros(count)?);
+            waiting.push(columns);
         }
 
         let mut tasks: Vec<_> = frames
@@ -215,14 +231,19 @@ impl Pass {
             .step_by(TASK_FRAMES)
             .map(|first| (first, Vec::new()))
             .collect();
-        for (plan, output) in plans.iter().zip(&mut outputs) {
-            if !matches!(**plan, Plan::Lpc(_)) {
-                for (task, rows) in tasks
-                    .iter_mut()
-                    .zip(pieces_of_rows(flat_mut(output), count, 1))
-                {
-                    task.1.push((plan.as_ref(), rows));
+        for ((plan, output), columns) in plans.iter().zip(&mut outputs).zip(&mut waiting) {
+            let sinks: Vec<_> = match **plan {
+                Plan::Lpc(_) => continue,
+                _ if !columns.is_empty() => {
+                    columns.iter_mut().map(|task| Sink::Columns(task)).collect()
                 }
+                _ => pieces_of_rows(flat_mut(output), count, 1)
+                    .into_iter()
+                    .map(Sink::Rows)
+                    .collect(),
+            };
+            for (task, sink) in tasks.iter_mut().zip(sinks) {
+                task.1.push((plan.as_ref(), sink));
             }
         }
         let outcomes = parallel::map(tasks, |(first, outputs)| {
@@ -238,8 +259,12 @@ impl Pass {
         });
         outcomes.into_iter().collect::<Result<()>>()?;
 
-        for (plan, output) in plans.iter().zip(&mut outputs) {
-            if let Plan::Lpc(order) = **plan {
+        for (index, (output, columns)) in outputs.iter_mut().zip(waiting).enumerate() {
+            if let (Some(cepstrum), Source::Mel(mel)) =
+                (self.cepstra[index], &self.sources[index].0)
+            {
+                cepstrum.finish(mel.bands, columns, output);
+            } else if let Plan::Lpc(order) = *plans[index] {
                 let filters = parallel::map(channels.samples, |channel| {
                     lpc::burg(channel.samples, order)
                 });
@@ -255,24 +280,31 @@ impl Pass {
         &self,
         channels: &Channels<'_>,
         frames: Range<i64>,
-        outputs: Vec<(&Plan, Vec<&mut [f32]>)>,
+        outputs: Vec<(&Plan, Sink<'_>)>,
     ) {
         let mut spectral = Vec::new();
-        for (plan, mut rows) in outputs {
+        for (plan, sink) in outputs {
+            let mut rows = match (plan, sink) {
+                (Plan::Spectral(measure), sink) => {
+                    spectral.push((measure, sink));
+                    continue;
+                }
+                (_, Sink::Rows(rows)) => rows,
+                (_, Sink::Columns(_)) => unreachable!("only mel powers wait as columns"),
+            };
             let rows_per_channel = rows.len() / channels.count;
             let each_channel = channels
                 .samples
                 .iter()
                 .zip(rows.chunks_mut(rows_per_channel));
             match plan {
-                Plan::Spectral(measure) => spectral.push((measure, rows)),
                 Plan::Temporal(temporal) => each_channel.for_each(|(&signal, rows)| {
                     temporal.measure(&self.framing, signal, frames.start, rows[0]);
                 }),
                 Plan::Cqt(cqt, part) => each_channel.for_each(|(&signal, rows)| {
                     cqt.run(signal, frames.clone(), Some(*part), rows);
                 }),
-                Plan::Lpc(_) => {}
+                Plan::Spectral(_) | Plan::Lpc(_) => {}
             }
         }
         if !spectral.is_empty() {

@@ -3,8 +3,9 @@
 //! Even and odd samples are the real and imaginary parts of a complex transform of half the
 //! length, which is decimated in time. Its leaves gather their samples from a tile in
 //! digit-reversed order and taper them on the way. Radix-4 passes then merge neighbours, depth
-//! first, so that all but the last run in the first-level cache. A final step untangles the
-//! spectra of the even and the odd samples into that of the frame.
+//! first, so that all but the last run in the first-level cache. The last pass also untangles
+//! the spectra of the even and the odd samples into that of the frame, which saves a trip through
+//! the second-level cache.
 
 use std::f32::consts::FRAC_1_SQRT_2;
 use std::f64::consts::TAU;
@@ -39,7 +40,7 @@ pub(super) struct LaneFft {
 
 impl LaneFft {
     pub(super) fn supports(fft_samples: usize) -> bool {
-        fft_samples.is_power_of_two() && fft_samples >= 8
+        fft_samples.is_power_of_two() && fft_samples >= 32
     }
 
     pub(super) fn new(taper: &[f32], shape: &TileShape) -> Self {
@@ -67,11 +68,12 @@ impl LaneFft {
             leaf_points,
             taps: order.iter().map(|n| [tap(2 * n), tap(2 * n + 1)]).collect(),
             passes,
-            untangling: circle[points / 2..][1..=points / 2].to_vec(),
+            untangling: circle[points / 2..points].to_vec(),
         }
     }
 
-    /// The half-length transform of the frames that start at the beginning of `tile`.
+    /// The four quarters of the half-length transform, not yet merged, of the frames that start at
+    /// the beginning of `tile`.
     #[inline(always)]
     pub(super) fn tangled<S: Simd>(&self, simd: S, tile: &[f32], points: &mut [Lanes<S>]) {
         assert!(tile.len() >= S::f32s::LEN);
@@ -84,7 +86,7 @@ impl LaneFft {
             } else {
                 leaves_of_8(simd, tile, taps, block);
             }
-            for twiddles in &self.passes {
+            for twiddles in &self.passes[..self.passes.len() - 1] {
                 let merged_points = 4 * twiddles.len();
                 if end & (merged_points - 1) != 0 {
                     break;
@@ -97,35 +99,59 @@ impl LaneFft {
         }
     }
 
-    /// Turns the half-length transform into the spectrum, in place. It has one more point.
+    /// Turns the quarters into the spectrum, in place. It has one more point.
     #[inline(always)]
     pub(super) fn untangle<S: Simd>(&self, points: &mut [Lanes<S>]) {
-        let half = self.taps.len();
-        (points[0], points[half]) = untangle_pair(points[0], points[0], -Complex32::I);
-        points[half / 2] = (points[half / 2] + points[half / 2]).conj();
-        let (lower, upper) = points[1..half].split_at_mut(half / 2 - 1);
-        let pairs = lower.iter_mut().zip(upper.iter_mut().rev());
-        for ((low, high), &twiddle) in pairs.zip(&self.untangling) {
-            (*low, *high) = untangle_pair(*low, *high, twiddle);
-        }
+        self.last_pass(
+            points,
+            #[inline(always)]
+            |points, bin, value| points[bin] = value,
+        );
     }
 
-    /// The power of each bin, straight from the half-length transform.
+    /// The power of each bin, straight from the quarters.
     #[inline(always)]
-    pub(super) fn untangle_power<S: Simd>(&self, points: &[Lanes<S>], power: &mut [S::f32s]) {
-        let half = self.taps.len();
-        let (first, last) = untangle_pair(points[0], points[0], -Complex32::I);
-        (power[0], power[half]) = (first.power(), last.power());
-        power[half / 2] = points[half / 2].power() * 4.0;
-        let (lower, upper) = power[1..half].split_at_mut(half / 2 - 1);
-        let upper = &mut upper[1..][..lower.len()];
-        let lower_points = &points[1..][..lower.len()];
-        let upper_points = &points[half / 2 + 1..][..lower.len()];
-        for (k, &twiddle) in self.untangling[..lower.len()].iter().enumerate() {
-            let mirror = lower.len() - 1 - k;
-            let (low, high) = untangle_pair(lower_points[k], upper_points[mirror], twiddle);
-            (lower[k], upper[mirror]) = (low.power(), high.power());
+    pub(super) fn untangle_power<S: Simd>(&self, points: &mut [Lanes<S>], power: &mut [S::f32s]) {
+        self.last_pass(
+            points,
+            #[inline(always)]
+            |_, bin, value| power[bin] = value.power(),
+        );
+    }
+
+    /// Butterflies `k` and `quarter − k` give each other's mirror images, which untangling needs.
+    /// A bin is handed to `put` only after the point in its place has been read.
+    #[inline(always)]
+    fn last_pass<S: Simd>(
+        &self,
+        points: &mut [Lanes<S>],
+        mut put: impl FnMut(&mut [Lanes<S>], usize, Lanes<S>),
+    ) {
+        let twiddles = &self.passes[self.passes.len() - 1][..];
+        let (quarter, half) = (twiddles.len(), 4 * twiddles.len());
+        let (points, untangling) = (&mut points[..=half], &self.untangling[..2 * quarter]);
+        // A closure might not be inlined, and would then lose the kernel's instructions.
+        macro_rules! put_pair {
+            ($bin:expr, $low:expr, $high:expr) => {
+                let (low, high) = untangle_pair($low, $high, untangling[$bin]);
+                put(points, $bin, low);
+                put(points, half - $bin, high);
+            };
         }
+        let [first, second, middle, fourth] = merged_at(points, twiddles, 0);
+        put_pair!(0, first, first);
+        put_pair!(quarter, second, fourth);
+        for k in 1..=quarter / 2 {
+            let (own, mirror) = (
+                merged_at(points, twiddles, k),
+                merged_at(points, twiddles, quarter - k),
+            );
+            put_pair!(k, own[0], mirror[3]);
+            put_pair!(quarter + k, own[1], mirror[2]);
+            put_pair!(quarter - k, mirror[0], own[3]);
+            put_pair!(2 * quarter - k, mirror[1], own[2]);
+        }
+        put(points, half / 2, (middle + middle).conj());
     }
 }
 
@@ -219,16 +245,41 @@ fn merge<S: Simd>(quarters: &mut [Lanes<S>], twiddles: &[[Complex32; 3]]) {
     let (b, rest) = rest.split_at_mut(twiddles.len());
     let (c, d) = rest.split_at_mut(twiddles.len());
     let points = a.iter_mut().zip(b).zip(c).zip(d);
-    for ((((a, b), c), d), &[once, twice, thrice]) in points.zip(twiddles) {
-        // Fusing one of the products with its sum and difference evens out the multipliers' and
-        // the adders' work.
-        let even_sum = c.times_plus(twice, *a);
-        let even_difference = Lanes::new(
-            a.re.mul_sub(2.0, even_sum.re),
-            a.im.mul_sub(2.0, even_sum.im),
-        );
-        [*a, *b, *c, *d] = second_half(even_sum, even_difference, b.times(once), d.times(thrice));
+    for ((((a, b), c), d), &twiddles) in points.zip(twiddles) {
+        [*a, *b, *c, *d] = twiddled_butterfly([*a, *b, *c, *d], twiddles);
     }
+}
+
+/// The `k`-th butterfly of [`merge`].
+#[inline(always)]
+fn merged_at<S: Simd>(
+    quarters: &[Lanes<S>],
+    twiddles: &[[Complex32; 3]],
+    k: usize,
+) -> [Lanes<S>; 4] {
+    let step = twiddles.len();
+    let inputs = [
+        quarters[k],
+        quarters[k + step],
+        quarters[k + 2 * step],
+        quarters[k + 3 * step],
+    ];
+    twiddled_butterfly(inputs, twiddles[k])
+}
+
+#[inline(always)]
+fn twiddled_butterfly<S: Simd>(
+    [a, b, c, d]: [Lanes<S>; 4],
+    [once, twice, thrice]: [Complex32; 3],
+) -> [Lanes<S>; 4] {
+    // Fusing one of the products with its sum and difference evens out the multipliers' and the
+    // adders' work.
+    let even_sum = c.times_plus(twice, a);
+    let even_difference = Lanes::new(
+        a.re.mul_sub(2.0, even_sum.re),
+        a.im.mul_sub(2.0, even_sum.im),
+    );
+    second_half(even_sum, even_difference, b.times(once), d.times(thrice))
 }
 
 /// Bins `k` and `half − k` from the points at the same places. `twiddle` is −i · e^(−2πik/n).

@@ -5,6 +5,7 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 
 use super::{FilterBank, Input, Scale, Walk, shape};
+use crate::cepstrum::Columns;
 use crate::simd::{apart, splat, store_column, vectorised};
 
 /// A planned measurement.
@@ -36,10 +37,15 @@ impl Measure {
     }
 }
 
-/// A measure, and its rows for all channels, one channel after another.
-type Output<'a, 'b> = (&'a Measure, Vec<&'b mut [f32]>);
+/// Where a measure's values go, one channel after another.
+pub(crate) enum Sink<'a> {
+    Rows(Vec<&'a mut [f32]>),
+    Columns(&'a mut [Columns]),
+}
 
-/// Fills the rows of each measure with `frames`.
+type Output<'a, 'b> = (&'a Measure, Sink<'b>);
+
+/// Fills the sink of each measure with `frames`.
 pub(crate) fn measure_frames(
     channels: &[Input<'_>],
     frames: Range<i64>,
@@ -93,15 +99,23 @@ fn kernel<S: Simd>(
                 if needs_magnitude {
                     channel.walk.take_roots();
                 }
-                for (measure, rows) in outputs.iter_mut() {
+                for (measure, sink) in outputs.iter_mut() {
                     let values = apart!(simd, channel.measure(simd, measure, frame, &mut column));
-                    if let Some(offset) = offset {
-                        store_column::<S>(values, &mut rows[index * values.len()..], offset);
+                    match (sink, offset) {
+                        (Sink::Rows(rows), Some(offset)) => {
+                            store_column::<S>(values, &mut rows[index * values.len()..], offset);
+                        }
+                        (Sink::Columns(columns), Some(_)) => {
+                            columns[index].push(simd, values, (frames.end - frame) as usize);
+                        }
+                        (_, None) => {}
                     }
                 }
             }
-            for (measure, rows) in outputs.iter_mut() {
-                if let (Measure::Cross(bank), Some(offset)) = (measure, offset) {
+            for (measure, sink) in outputs.iter_mut() {
+                if let (Measure::Cross(bank), Sink::Rows(rows), Some(offset)) =
+                    (measure, sink, offset)
+                {
                     apart!(simd, cross(simd, bank, &channels, &mut column));
                     store_column::<S>(
                         &column[..2 * bank.len()],

@@ -16,7 +16,7 @@ mod walk;
 
 pub(crate) use bank::FilterBank;
 pub(crate) use complex::Lanes;
-pub(crate) use measure::{Measure, measure_frames};
+pub(crate) use measure::{Measure, Sink, measure_frames};
 pub(crate) use shape::{ENTROPY_BLOCKS, EPSILON, Scale};
 pub(crate) use transform::{Spectra, Transform};
 pub(crate) use walk::{Input, Walk};

@@ -128,7 +128,7 @@ impl<'a, S: Simd> Spectra<'a, S> {
         self.advance();
         apart!(self.simd, {
             if let Method::Lanes(fft, _) = &self.transform.method {
-                return fft.untangle_power(&self.points, power);
+                return fft.untangle_power(&mut self.points, power);
             }
             for (power, bin) in power.iter_mut().zip(&self.points) {
                 *power = bin.power();

@@ -1,6 +1,6 @@
 //! Steps that combine the rows of each frame, as chroma features do.
 
-use ndarray::{Array3, Axis, Zip};
+use ndarray::{Array3, ArrayRef3, Axis, Zip};
 use serde::{Deserialize, Serialize};
 
 use crate::chroma::CLASSES;
@@ -65,7 +65,7 @@ pub(super) fn normalise(mut values: Array3<f32>, norm: Norm) -> Array3<f32> {
 }
 
 pub(super) fn pitch_classes(
-    values: &Array3<f32>,
+    values: &ArrayRef3<f32>,
     bins_per_octave: usize,
     first_class: usize,
 ) -> Array3<f32> {

@@ -1,7 +1,7 @@
 //! Filters that run along each row.
 
 use fearless_simd::prelude::*;
-use ndarray::Array3;
+use ndarray::{Array3, ArrayRef3};
 
 use super::{flat, flat_mut};
 use crate::simd::{MAX_LANES, load, splat, store_some, vectorised};
@@ -18,7 +18,7 @@ enum Ends {
     Held,
 }
 
-pub(super) fn smooth(values: &Array3<f32>, width: usize) -> Array3<f32> {
+pub(super) fn smooth(values: &ArrayRef3<f32>, width: usize) -> Array3<f32> {
     let hann = (1..=width).map(|frame| Window::Hann.at(frame as f64 / (width + 1) as f64));
     let total: f64 = hann.clone().sum();
     let taps: Vec<f32> = hann.map(|weight| (weight / total) as f32).collect();
@@ -26,7 +26,7 @@ pub(super) fn smooth(values: &Array3<f32>, width: usize) -> Array3<f32> {
 }
 
 /// The highest derivative of a polynomial is constant, so a fit at an end holds its value.
-pub(super) fn delta(values: &Array3<f32>, order: usize, width: usize) -> Array3<f32> {
+pub(super) fn delta(values: &ArrayRef3<f32>, order: usize, width: usize) -> Array3<f32> {
     let width = width.min(values.dim().2);
     if width <= order {
         return Array3::zeros(values.raw_dim());
@@ -55,7 +55,7 @@ fn derivative_taps(order: usize, width: usize) -> Vec<f32> {
         .collect()
 }
 
-fn filter(values: &Array3<f32>, taps: &[f32], ends: Ends) -> Array3<f32> {
+fn filter(values: &ArrayRef3<f32>, taps: &[f32], ends: Ends) -> Array3<f32> {
     let frames = values.dim().2;
     let mut output = Array3::zeros(values.raw_dim());
     let task_length = TASK_VALUES.next_multiple_of(frames);

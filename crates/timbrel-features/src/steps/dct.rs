@@ -6,32 +6,26 @@
 use std::f64::consts::PI;
 
 use fearless_simd::prelude::*;
-use ndarray::Array3;
+use ndarray::{Array3, ArrayRef3};
 
-use super::decibels::{Floor, power_db};
+use super::decibels::power_db;
 use super::{flat, flat_mut};
 use crate::parallel::{self, TASK_FRAMES, pieces_of_rows};
-use crate::simd::{apart, load, splat, store_column, vectorised};
+use crate::simd::{apart, load, load_some, splat, store_column, vectorised};
 
 /// Coefficients are summed this many at a time, each in a register. It is even.
 const ABREAST: usize = 10;
 /// Rows are read this many vectors at a time, since each lies in another page of memory.
 const BLOCK_VECTORS: usize = 4;
 
-struct Dct {
+pub(crate) struct Dct {
     rows: usize,
     /// For each group of coefficients, their weights for each pair of mirrored rows.
     weights: Vec<[f32; ABREAST]>,
 }
 
-/// With a floor, the values are powers, and their decibels are transformed.
-pub(super) fn of_frames(
-    values: &Array3<f32>,
-    coefficients: usize,
-    floor: Option<Floor>,
-) -> Array3<f32> {
+pub(super) fn of_frames(values: &ArrayRef3<f32>, coefficients: usize) -> Array3<f32> {
     let (channels, rows, frames) = values.dim();
-    let least = floor.map(|floor| floor.least_powers(values));
     let dct = Dct::new(rows, coefficients);
     let mut output = Array3::zeros((channels, coefficients, frames));
     let tasks = pieces_of_rows(flat_mut(&mut output), frames, 1);
@@ -40,8 +34,7 @@ pub(super) fn of_frames(
         |(first, mut outputs)| {
             for (channel, outputs) in outputs.chunks_mut(coefficients).enumerate() {
                 let input = &flat(values)[channel * rows * frames + first..];
-                let least = least.as_ref().map(|least| least[channel]);
-                vectorised!(simd => dct.run(simd, input, frames, least, outputs));
+                vectorised!(simd => dct.of_rows(simd, input, frames, outputs));
             }
         },
     );
@@ -49,7 +42,7 @@ pub(super) fn of_frames(
 }
 
 impl Dct {
-    fn new(rows: usize, coefficients: usize) -> Self {
+    pub(crate) fn new(rows: usize, coefficients: usize) -> Self {
         let scale = (2.0 / rows as f64).sqrt();
         let cosine = |step| (scale * (PI * step as f64 / (2 * rows) as f64).cos()) as f32;
         let circle: Vec<f32> = (0..4 * rows).map(cosine).collect();
@@ -83,77 +76,82 @@ impl Dct {
 
     /// Transforms the frames that start each row of `input`, whose rows are `stride` apart.
     #[inline(always)]
-    fn run<S: Simd>(
+    fn of_rows<S: Simd>(&self, simd: S, input: &[f32], stride: usize, outputs: &mut [&mut [f32]]) {
+        let (lanes, frames) = (S::f32s::LEN, outputs[0].len());
+        let mut block = vec![0.0; BLOCK_VECTORS * self.rows * lanes];
+        for first in (0..frames).step_by(BLOCK_VECTORS * lanes) {
+            let vectors = (frames - first).div_ceil(lanes).min(BLOCK_VECTORS);
+            // Lanes past the end of a row get the start of the next, and their results are dropped.
+            for row in 0..self.rows {
+                for vector in 0..vectors {
+                    load_some(simd, &input[row * stride + first + vector * lanes..])
+                        .store_slice(&mut block[(vector * self.rows + row) * lanes..][..lanes]);
+                }
+            }
+            self.of_columns(
+                simd,
+                &block[..vectors * self.rows * lanes],
+                None,
+                outputs,
+                first,
+            );
+        }
+    }
+
+    /// Transforms vectors of frames that each have a vector for every row, into `outputs` from
+    /// `first_frame` on. With a `least` power, their decibels are transformed.
+    #[inline(always)]
+    pub(crate) fn of_columns<S: Simd>(
         &self,
         simd: S,
-        input: &[f32],
-        stride: usize,
+        columns: &[f32],
         least: Option<f32>,
         outputs: &mut [&mut [f32]],
+        first_frame: usize,
     ) {
-        let (block_frames, frames) = (BLOCK_VECTORS * S::f32s::LEN, outputs[0].len());
-        let mut block = vec![[splat(simd, 0.0); BLOCK_VECTORS]; self.rows];
+        let lanes = S::f32s::LEN;
         let mut folded = vec![[splat(simd, 0.0); 2]; self.rows.div_ceil(2)];
-        for first in (0..frames).step_by(block_frames) {
-            apart!(
-                simd,
-                read_block(simd, &input[first..], stride, least, &mut block)
-            );
-            for (vector, frame) in (first..frames)
-                .step_by(S::f32s::LEN)
-                .take(BLOCK_VECTORS)
-                .enumerate()
-            {
-                // Without its first value, a flat frame gives exact zeros and not rounding noise,
-                // which the logarithm of dB-MFCC would magnify.
-                let level = block[0][vector];
-                for (folded, (low, high)) in
-                    folded.iter_mut().zip(block.iter().zip(block.iter().rev()))
-                {
-                    let (low, high) = (low[vector], high[vector]);
-                    *folded = [(low - level) + (high - level), low - high];
+        let frames = (first_frame..).step_by(lanes);
+        for (column, frame) in columns.chunks_exact(self.rows * lanes).zip(frames) {
+            let level = apart!(simd, fold(simd, column, least, &mut folded));
+            for (group, weights) in self.weights.chunks_exact(folded.len()).enumerate() {
+                let mut sums = apart!(simd, weighted_sums(simd, &folded, weights));
+                if group == 0 {
+                    sums[0] = level.mul_add((self.rows as f32).sqrt(), sums[0]);
                 }
-                for (group, weights) in self.weights.chunks_exact(folded.len()).enumerate() {
-                    let mut sums = apart!(simd, weighted_sums(simd, &folded, weights));
-                    if group == 0 {
-                        sums[0] = level.mul_add((self.rows as f32).sqrt(), sums[0]);
-                    }
-                    store_column::<S>(&sums, &mut outputs[group * ABREAST..], frame);
-                }
+                store_column::<S>(&sums, &mut outputs[group * ABREAST..], frame);
             }
         }
     }
 }
 
-/// Lanes past the end of a row get the start of the next, and their results are dropped.
+/// The sums and differences of mirrored rows, without the level of the first, which is returned.
+///
+/// A flat frame then gives exact zeros and not rounding noise, which the logarithm of dB-MFCC
+/// would magnify.
 #[inline(always)]
-fn read_block<S: Simd>(
+fn fold<S: Simd>(
     simd: S,
-    input: &[f32],
-    stride: usize,
+    column: &[f32],
     least: Option<f32>,
-    block: &mut [[S::f32s; BLOCK_VECTORS]],
-) {
-    let lanes = S::f32s::LEN;
-    // A loop of loads alone has many cache misses under way at once.
-    for (row, vectors) in block.iter_mut().enumerate() {
-        let mut last;
-        let values = match input[row * stride..].get(..BLOCK_VECTORS * lanes) {
-            Some(values) => values,
-            None => {
-                last = input[row * stride..].to_vec();
-                last.resize(BLOCK_VECTORS * lanes, 0.0);
-                &last[..BLOCK_VECTORS * lanes]
-            }
-        };
-        for (index, vector) in vectors.iter_mut().enumerate() {
-            *vector = load(simd, &values[index * lanes..]);
-        }
+    folded: &mut [[S::f32s; 2]],
+) -> S::f32s {
+    let level = read(simd, column, least);
+    let mirrored = column
+        .chunks_exact(S::f32s::LEN)
+        .zip(column.rchunks_exact(S::f32s::LEN));
+    for (folded, (low, high)) in folded.iter_mut().zip(mirrored) {
+        let (low, high) = (read(simd, low, least), read(simd, high, least));
+        *folded = [(low - level) + (high - level), low - high];
     }
-    if let Some(least) = least {
-        for value in block.as_flattened_mut() {
-            *value = power_db(simd, *value, least);
-        }
+    level
+}
+
+#[inline(always)]
+fn read<S: Simd>(simd: S, values: &[f32], least: Option<f32>) -> S::f32s {
+    match least {
+        Some(least) => power_db(simd, load(simd, values), least),
+        None => load(simd, values),
     }
 }
 

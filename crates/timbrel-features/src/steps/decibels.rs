@@ -3,7 +3,7 @@
 use std::f32::consts::LOG10_E;
 
 use fearless_simd::prelude::*;
-use ndarray::Array3;
+use ndarray::{Array3, ArrayRef3, CowArray, Ix3};
 use serde::{Deserialize, Serialize};
 
 use super::{flat, flat_mut};
@@ -14,6 +14,8 @@ use crate::{Result, parallel};
 const MIN_POWER: f32 = 1e-10;
 const MIN_AMPLITUDE: f32 = 1e-5;
 const TASK_VALUES: usize = 1 << 17;
+/// Borrowed values are copied this many at a time, and rescaled while they are in the cache.
+const COPY_VALUES: usize = 1 << 10;
 
 /// The level that quieter values are raised to: librosa's `top_db`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,28 +43,36 @@ impl Floor {
         }
     }
 
-    pub(super) fn least_powers(self, values: &Array3<f32>) -> Vec<f32> {
-        self.least_values(values, 10.0, MIN_POWER)
+    /// For each channel, the power that smaller ones are raised to, given each channel's peak.
+    pub(crate) fn least_powers(self, channels: usize, peak_of: impl Fn(usize) -> f32) -> Vec<f32> {
+        self.least_values(channels, peak_of, 10.0, MIN_POWER)
     }
 
-    /// For each channel, the value that smaller ones are raised to.
-    fn least_values(self, values: &Array3<f32>, db_per_decade: f32, absolute: f32) -> Vec<f32> {
-        let channels = values.dim().0;
-        let (range_db, together) = match self {
-            Self::None => return vec![absolute; channels],
-            Self::EachChannel(range_db) => (range_db, 1),
-            Self::AllChannels(range_db) => (range_db, channels),
+    fn least_values(
+        self,
+        channels: usize,
+        peak_of: impl Fn(usize) -> f32,
+        db_per_decade: f32,
+        absolute: f32,
+    ) -> Vec<f32> {
+        let under = |peak: f32, range_db: f32| {
+            (peak * 10_f32.powf(-range_db / db_per_decade)).max(absolute)
         };
-        let share = 10_f32.powf(-range_db / db_per_decade);
-        let groups = flat(values).chunks(values.len() / channels * together);
-        groups
-            .flat_map(|group| vec![(peak(group) * share).max(absolute); together])
-            .collect()
+        let peaks = (0..channels).map(peak_of);
+        match self {
+            Self::None => vec![absolute; channels],
+            Self::EachChannel(range_db) => peaks.map(|peak| under(peak, range_db)).collect(),
+            Self::AllChannels(range_db) => {
+                vec![under(peaks.fold(0.0, f32::max), range_db); channels]
+            }
+        }
     }
 }
 
 /// The greatest value, or zero. As integers, positive floats keep their order.
-fn peak(values: &[f32]) -> f32 {
+fn peak(values: &ArrayRef3<f32>, channel: usize) -> f32 {
+    let length = values.len() / values.dim().0;
+    let values = &flat(values)[channel * length..][..length];
     let peaks = parallel::map(
         values.chunks(TASK_VALUES),
         |values| vectorised!(_simd => values.iter().map(|value| value.to_bits() as i32).fold(0, i32::max)),
@@ -75,18 +85,23 @@ pub(super) fn power_db<S: Simd>(simd: S, power: S::f32s, least: f32) -> S::f32s 
     ln(simd, power.max(least)) * (10.0 * LOG10_E)
 }
 
-pub(super) fn from_power(values: Array3<f32>, floor: Floor) -> Array3<f32> {
-    let least = floor.least_powers(&values);
+pub(super) fn from_power(values: CowArray<'_, f32, Ix3>, floor: Floor) -> Array3<f32> {
+    let least = floor.least_powers(values.dim().0, |channel| peak(&values, channel));
     rescale(values, &least, Formula::Power)
 }
 
 pub(super) fn from_amplitude(mut values: Array3<f32>, floor: Floor) -> Array3<f32> {
     values.mapv_inplace(f32::abs);
-    let least = floor.least_values(&values, 20.0, MIN_AMPLITUDE);
-    rescale(values, &least, Formula::Amplitude)
+    let least = floor.least_values(
+        values.dim().0,
+        |channel| peak(&values, channel),
+        20.0,
+        MIN_AMPLITUDE,
+    );
+    rescale(values.into(), &least, Formula::Amplitude)
 }
 
-pub(super) fn signed(values: Array3<f32>) -> Array3<f32> {
+pub(super) fn signed(values: CowArray<'_, f32, Ix3>) -> Array3<f32> {
     rescale(values, &[1.0], Formula::Signed)
 }
 
@@ -98,8 +113,20 @@ enum Formula {
 }
 
 /// The values fall into as many equal parts as there are floors.
-fn rescale(mut values: Array3<f32>, least: &[f32], formula: Formula) -> Array3<f32> {
+fn rescale(values: CowArray<'_, f32, Ix3>, least: &[f32], formula: Formula) -> Array3<f32> {
     let part_length = values.len() / least.len();
+    if values.is_view() {
+        let mut copy = Vec::with_capacity(values.len());
+        for (part, &least) in flat(&values).chunks(part_length).zip(least) {
+            for piece in part.chunks(COPY_VALUES) {
+                let start = copy.len();
+                copy.extend_from_slice(piece);
+                vectorised!(simd => rescale_task(simd, &mut copy[start..], least, formula));
+            }
+        }
+        return Array3::from_shape_vec(values.raw_dim(), copy).expect("the length is the same");
+    }
+    let mut values = values.into_owned();
     let parts = flat_mut(&mut values).chunks_mut(part_length).zip(least);
     let tasks = parts
         .flat_map(|(part, &least)| part.chunks_mut(TASK_VALUES).map(move |task| (task, least)));
@@ -123,7 +150,7 @@ fn rescale_task<S: Simd>(simd: S, values: &mut [f32], least: f32, formula: Formu
     }
 }
 
-pub(super) fn stereo_position(cross: &Array3<f32>) -> Array3<f32> {
+pub(super) fn stereo_position(cross: &ArrayRef3<f32>) -> Array3<f32> {
     let (_, rows, frames) = cross.dim();
     let mut position = Array3::zeros((2, rows, frames));
     let (difference, coherence) = flat_mut(&mut position).split_at_mut(rows * frames);

@@ -8,10 +8,11 @@ mod grey;
 mod shape;
 mod summaries;
 
-use ndarray::Array3;
+use ndarray::{Array3, CowArray, Ix3};
 use serde::{Deserialize, Serialize};
 
 pub use across_rows::Norm;
+pub(crate) use dct::Dct;
 pub use decibels::Floor;
 pub(crate) use shape::{Shape, check_size, flat, flat_mut, zeros};
 
@@ -85,17 +86,18 @@ impl Step {
         Self::Delta { order, width: 9 }
     }
 
-    /// Applies the step to an array that you already have.
+    /// Applies the step to an array that you already have: a view, or an array whose memory it may reuse.
     ///
     /// ```
     /// use timbrel_features::{Floor, Step};
     ///
     /// let mel = ndarray::Array3::from_elem((1, 64, 10), 0.1);
-    /// let mfcc = Step::Dct(13).apply(Step::PowerToDb(Floor::LIBROSA).apply(mel)?)?;
+    /// let mfcc = Step::Dct(13).apply(Step::PowerToDb(Floor::LIBROSA).apply(mel.view())?)?;
     /// assert!((mfcc[[0, 0, 0]] + 80.0).abs() < 1e-4);
     /// # Ok::<(), timbrel_features::Error>(())
     /// ```
-    pub fn apply(&self, values: Array3<f32>) -> Result<Array3<f32>> {
+    pub fn apply<'a>(&self, values: impl Into<CowArray<'a, f32, Ix3>>) -> Result<Array3<f32>> {
+        let values = values.into();
         check_values(
             values.view(),
             -MAX_VALUE..=MAX_VALUE,
@@ -110,7 +112,7 @@ impl Step {
         self.run(if values.is_standard_layout() {
             values
         } else {
-            values.as_standard_layout().into_owned()
+            values.as_standard_layout().into_owned().into()
         })
     }
 
@@ -198,25 +200,25 @@ impl Step {
     }
 
     /// `values` are in standard layout, not empty, and of a shape that was checked.
-    fn run(&self, values: Array3<f32>) -> Result<Array3<f32>> {
+    fn run(&self, values: CowArray<'_, f32, Ix3>) -> Result<Array3<f32>> {
         Ok(match *self {
             Self::PowerToDb(floor) => decibels::from_power(values, floor),
-            Self::AmplitudeToDb(floor) => decibels::from_amplitude(values, floor),
+            Self::AmplitudeToDb(floor) => decibels::from_amplitude(values.into_owned(), floor),
             Self::SignedDb => decibels::signed(values),
-            Self::Dct(coefficients) => dct::of_frames(&values, coefficients, None),
+            Self::Dct(coefficients) => dct::of_frames(&values, coefficients),
             Self::Delta { order, width } => along_time::delta(&values, order, width),
             Self::Smooth(width) => along_time::smooth(&values, width),
             Self::PitchClasses {
                 bins_per_octave,
                 first_class,
             } => across_rows::pitch_classes(&values, bins_per_octave, first_class),
-            Self::Normalise(norm) => across_rows::normalise(values, norm),
-            Self::Quantise => across_rows::quantise(values),
+            Self::Normalise(norm) => across_rows::normalise(values.into_owned(), norm),
+            Self::Quantise => across_rows::quantise(values.into_owned()),
             Self::RowDeviation => summaries::row_deviation(&values),
             Self::StereoPosition => decibels::stereo_position(&values),
-            Self::Grey => grey::between_extremes(values),
-            Self::GreyBetween(ref ranges) => grey::between(values, ranges),
-            Self::Round => grey::round(values),
+            Self::Grey => grey::between_extremes(values.into_owned()),
+            Self::GreyBetween(ref ranges) => grey::between(values.into_owned(), ranges),
+            Self::Round => grey::round(values.into_owned()),
             Self::Mean => summaries::mean(&values),
             Self::Deviation => summaries::deviation(&values),
             Self::Covariance => summaries::covariance(&values)?,
@@ -246,32 +248,16 @@ pub(crate) fn run_chains(
         let alike: Vec<_> = chains
             .extract_if(.., |(_, steps)| steps.first() == leader.first())
             .collect();
-        let after = |taken: usize| {
-            alike
-                .iter()
-                .map(|&(number, steps)| (number, &steps[taken..]))
-                .collect()
-        };
-        if let [Step::PowerToDb(floor), Step::Dct(coefficients), ..] = *leader
-            && alike
-                .iter()
-                .all(|(_, steps)| steps.starts_with(&leader[..2]))
-        {
-            // MFCCs take their logarithms on the way into the DCT, which saves a trip to memory.
-            run_chains(
-                dct::of_frames(&values, coefficients, Some(floor)),
-                after(2),
-                results,
-            )?;
-            continue;
-        }
         let own = if chains.is_empty() {
             std::mem::take(&mut values)
         } else {
             values.clone()
         };
         match leader.first() {
-            Some(step) => run_chains(step.run(own)?, after(1), results)?,
+            Some(step) => {
+                let rest = alike.iter().map(|&(number, steps)| (number, &steps[1..]));
+                run_chains(step.run(own.into())?, rest.collect(), results)?;
+            }
             None => results.extend(
                 alike
                     .iter()

@@ -1,6 +1,6 @@
 //! The shapes of features, and arrays of them.
 
-use ndarray::Array3;
+use ndarray::{Array3, ArrayRef3};
 
 use crate::{Error, Layout, Result};
 
@@ -70,7 +70,7 @@ pub(crate) fn zeros(dim: (usize, usize, usize)) -> Result<Array3<f32>> {
     check_size(dim).map(|()| Array3::zeros(dim))
 }
 
-pub(crate) fn flat(values: &Array3<f32>) -> &[f32] {
+pub(crate) fn flat(values: &ArrayRef3<f32>) -> &[f32] {
     values.as_slice().expect("features are in standard layout")
 }
 

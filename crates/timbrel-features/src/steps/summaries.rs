@@ -1,6 +1,6 @@
 //! Means, deviations and covariances, summed in double precision.
 
-use ndarray::{Array1, Array3, ArrayView1, Axis};
+use ndarray::{Array1, Array3, ArrayRef3, ArrayView1, Axis};
 
 use super::MAX_VALUE;
 use crate::Result;
@@ -16,23 +16,23 @@ fn deviation_of(values: ArrayView1<'_, f32>) -> f32 {
     (squares / values.len() as f64).sqrt() as f32
 }
 
-pub(super) fn mean(values: &Array3<f32>) -> Array3<f32> {
+pub(super) fn mean(values: &ArrayRef3<f32>) -> Array3<f32> {
     values
         .map_axis(Axis(2), |row| mean_of(row) as f32)
         .insert_axis(Axis(2))
 }
 
-pub(super) fn deviation(values: &Array3<f32>) -> Array3<f32> {
+pub(super) fn deviation(values: &ArrayRef3<f32>) -> Array3<f32> {
     values.map_axis(Axis(2), deviation_of).insert_axis(Axis(2))
 }
 
-pub(super) fn row_deviation(values: &Array3<f32>) -> Array3<f32> {
+pub(super) fn row_deviation(values: &ArrayRef3<f32>) -> Array3<f32> {
     let deviations = values.map_axis(Axis(1), deviation_of).insert_axis(Axis(1));
     deviations.as_standard_layout().into_owned()
 }
 
 /// A single frame has no spread, and gives zeros.
-pub(super) fn covariance(values: &Array3<f32>) -> Result<Array3<f32>> {
+pub(super) fn covariance(values: &ArrayRef3<f32>) -> Result<Array3<f32>> {
     let (channels, rows, frames) = values.dim();
     let centre = |row: ArrayView1<'_, f32>| row.mapv(f64::from) - mean_of(row);
     let mut triangles = Vec::new();

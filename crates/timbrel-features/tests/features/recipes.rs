@@ -2,7 +2,7 @@
 
 use ndarray::{Axis, concatenate, stack};
 use timbrel_features::{
-    Channels, Error, Extractor, Feature, Framing, Mel, Recipe, Source, Step, Thesis, Tuning,
+    Channels, Error, Extractor, Feature, Floor, Framing, Mel, Recipe, Source, Step, Thesis, Tuning,
 };
 
 use crate::{all_recipes, extract, music};
@@ -132,4 +132,22 @@ fn a_minute_gives_the_vector_of_the_thesis() {
     assert_eq!(vector.dim(), (2, 137, 5168));
     assert!(vector[[0, 136, 5163]] > 0.0);
     assert!((5164..5168).all(|frame| vector[[0, 136, frame]] == 0.0));
+}
+
+#[test]
+fn mfccs_equal_their_steps_applied_to_arrays_and_views() {
+    // Several tasks, and a last vector of frames that is not full.
+    let long = ndarray::concatenate(ndarray::Axis(1), &[music().view(); 20]).unwrap();
+    let mel = Mel::for_rate(22_050).with_bands(41);
+    let powers = extract(&Recipe::new(22_050, [Feature::mel(mel)]), &long);
+    for floor in [
+        Floor::None,
+        Floor::EachChannel(30.0),
+        Floor::AllChannels(30.0),
+    ] {
+        let decibels = Step::PowerToDb(floor).apply(powers.view()).unwrap();
+        assert!(decibels == Step::PowerToDb(floor).apply(powers.clone()).unwrap());
+        let recipe = Recipe::new(22_050, [Feature::mfcc(mel, 13).with_floor(floor)]);
+        assert!(extract(&recipe, &long) == Step::Dct(13).apply(decibels).unwrap());
+    }
 }

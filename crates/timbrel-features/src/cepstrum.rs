@@ -1,0 +1,90 @@
+//! MFCCs straight from the spectra.
+//!
+//! The floor of the decibels is known only when the last frame is, so the mel powers must wait in
+//! memory. As rows they would be scattered on the way out and gathered on the way back, which
+//! costs a fifth of the whole. They wait as columns instead, in the order that they are made.
+
+use fearless_simd::prelude::*;
+use ndarray::Array3;
+
+use crate::parallel::{self, pieces_of_rows};
+use crate::simd::{splat, store_some, vectorised};
+use crate::steps::{Dct, flat_mut};
+use crate::{Feature, Floor, Source, Step};
+
+/// The two steps that turn mel powers into MFCCs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Cepstrum {
+    floor: Floor,
+    pub(crate) coefficients: usize,
+}
+
+/// One channel's mel powers in one task: for each vector of frames, a vector for each band.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Columns {
+    values: Vec<f32>,
+    peak: f32,
+}
+
+impl Columns {
+    /// Adds a vector of frames. `frames_left` counts these and the later ones of the task.
+    #[inline(always)]
+    pub(crate) fn push<S: Simd>(&mut self, simd: S, column: &[S::f32s], frames_left: usize) {
+        let lanes = S::f32s::LEN;
+        let start = self.values.len();
+        self.values
+            .reserve_exact(column.len() * frames_left.next_multiple_of(lanes));
+        self.values.resize(start + column.len() * lanes, 0.0);
+        let mut peaks = splat(simd, 0.0);
+        for (&band, place) in column
+            .iter()
+            .zip(self.values[start..].chunks_exact_mut(lanes))
+        {
+            peaks = peaks.max(band);
+            store_some::<S>(band, place);
+        }
+        for lane in 0..lanes.min(frames_left) {
+            self.peak = self.peak.max(peaks[lane]);
+        }
+    }
+}
+
+impl Cepstrum {
+    /// The cepstrum that a feature starts with, if any, and the steps that are left.
+    pub(crate) fn split(feature: &Feature) -> (Option<Self>, &[Step]) {
+        match (&feature.source, &feature.steps[..]) {
+            (
+                Source::Mel(_),
+                &[
+                    Step::PowerToDb(floor),
+                    Step::Dct(coefficients),
+                    ref rest @ ..,
+                ],
+            ) => (
+                Some(Self {
+                    floor,
+                    coefficients,
+                }),
+                rest,
+            ),
+            (_, steps) => (None, steps),
+        }
+    }
+
+    /// Fills `output` from the columns of each channel in each task.
+    pub(crate) fn finish(self, bands: usize, tasks: Vec<Vec<Columns>>, output: &mut Array3<f32>) {
+        let (channels, _, frames) = output.dim();
+        let least = self.floor.least_powers(channels, |channel| {
+            let peaks = tasks.iter().map(|task| task[channel].peak);
+            peaks.fold(0.0, f32::max)
+        });
+        let dct = Dct::new(bands, self.coefficients);
+        let outputs = pieces_of_rows(flat_mut(output), frames, 1);
+        parallel::map(tasks.into_iter().zip(outputs), |(task, mut rows)| {
+            let channels = task.iter().zip(rows.chunks_mut(self.coefficients));
+            for ((columns, rows), &least) in channels.zip(&least) {
+                vectorised!(simd => dct.of_columns(simd, &columns.values, Some(least), rows, 0));
+            }
+        });
+    }
+}
