@@ -11,7 +11,7 @@ use ndarray_npy::read_npy;
 use support::{fails, succeeds};
 use tempfile::TempDir;
 use timbrel_audio::{WavFormat, downmix, read_tracks, resample, write_wav};
-use timbrel_features::{Extractor, Recipe, Thesis};
+use timbrel_features::{Extractor, Floor, Framing, Recipe, Source, Thesis};
 
 const RATE_HZ: u32 = 22_050;
 
@@ -52,8 +52,15 @@ fn arrays_equal_those_of_the_library() {
         ("db-mfcc", Recipe::new(RATE_HZ, [thesis.db_mfcc()])),
         ("cqt --paper", Recipe::new(RATE_HZ, [paper.cqt()])),
         ("zcr", Recipe::new(RATE_HZ, [thesis.zcr()])),
+        (
+            "mfcc --no-floor",
+            Recipe::new(RATE_HZ, [thesis.mfcc().with_floor(Floor::None)]),
+        ),
         ("vector", thesis.vector()),
-        ("log-mel --grey --paper", paper.image([paper.log_mel()])),
+        (
+            "log-mel --grey --paper",
+            Recipe::new(RATE_HZ, paper.image([paper.log_mel()]).features),
+        ),
     ] {
         let arguments = format!("a.wav --out x.npy --threads 1 --print-recipe --feature {options}");
         assert_eq!(
@@ -229,4 +236,25 @@ fn a_closed_pipe_loses_no_file() {
     .status();
     assert_eq!(status.unwrap().code(), Some(1));
     assert_eq!(contents(&folder.path().join("out")).len(), 3);
+}
+
+#[test]
+fn a_result_that_waits_on_disk_is_whole_and_leaves_nothing_behind() {
+    // The first two blocks have more than 32 MiB each.
+    let folder = folder_with(&["a.wav"], 30);
+    succeeds(&mut features(
+        &folder,
+        "a.wav --feature stft --hop 60 --threads 1 --out new/x.npy",
+    ));
+    let recipe =
+        Recipe::new(RATE_HZ, [Source::Magnitude.into()]).with_framing(Framing::new(2048, 60));
+    let written: Array3<f32> = read_npy(folder.path().join("new/x.npy")).unwrap();
+    assert!(
+        written
+            == Extractor::new(&recipe)
+                .unwrap()
+                .extract(&music(30))
+                .unwrap()
+    );
+    assert_eq!(fs::read_dir(folder.path().join("new")).unwrap().count(), 1);
 }

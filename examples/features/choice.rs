@@ -46,6 +46,9 @@ pub struct Choice {
     /// Take sign(x) · 10 · log10(1 + |x|) of the result
     #[arg(long, conflicts_with = "db")]
     signed_db: bool,
+    /// Leave out the floor 80 dB under the loudest value, so that decibels and MFCCs stream in constant memory
+    #[arg(long)]
+    no_floor: bool,
     /// Take this derivative of the result along time
     #[arg(long, value_name = "ORDER")]
     delta: Option<usize>,
@@ -132,6 +135,9 @@ impl Choice {
                 .steps
                 .extend(self.signed_db.then_some(Step::SignedDb));
             feature.steps.extend(self.delta.map(Step::delta));
+            if self.no_floor {
+                *feature = feature.clone().with_floor(Floor::None);
+            }
             if format == Format::Png && !self.is_image() && feature.steps.is_empty() {
                 feature.steps.extend(decibels_for_the_eye(&feature.source));
             }

@@ -53,42 +53,41 @@ impl Feed {
         self.reader.damage()
     }
 
-    /// The features in blocks that follow each other in time. With no extractor, each channel's
-    /// samples are its one row.
-    pub fn extract(&mut self, extractor: Option<&Extractor>) -> anyhow::Result<Vec<Array3<f32>>> {
+    /// Hands over the features in blocks that follow each other in time, at least one. With no
+    /// extractor, each channel's samples are its one row.
+    pub fn extract(
+        &mut self,
+        extractor: Option<&Extractor>,
+        mut take: impl FnMut(Array3<f32>) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
         let mut stream = match extractor.map(|extractor| (extractor, extractor.stream())) {
             Some((extractor, Err(_))) => {
                 self.read(usize::MAX)?;
-                return Ok(vec![
+                return take(
                     extractor
                         .extract(&self.block[..])
                         .context(self.name.clone())?,
-                ]);
+                );
             }
             Some((_, Ok(stream))) => Some(stream),
             None => None,
         };
         let samples = BLOCK_VALUES * rayon::current_num_threads().min(MAX_THREADS_PER_FILE)
             / self.block.len();
-        let mut blocks = Vec::new();
         let mut has_more = true;
         while has_more {
             has_more = self.read(samples)?;
-            blocks.push(match &mut stream {
+            take(match &mut stream {
                 Some(stream) => stream.push(&self.block[..]).context(self.name.clone())?,
                 None => Array3::from_shape_vec(
                     (self.block.len(), 1, self.block[0].len()),
                     self.block.concat(),
                 )?,
-            });
+            })?;
         }
-        blocks.extend(
-            stream
-                .map(|stream| stream.finish())
-                .transpose()
-                .context(self.name.clone())?,
-        );
-        Ok(blocks)
+        stream.map_or(Ok(()), |stream| {
+            take(stream.finish().context(self.name.clone())?)
+        })
     }
 
     /// Replaces the block with at least `samples` new ones, and tells whether the file goes on.

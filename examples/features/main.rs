@@ -1,5 +1,6 @@
 //! Writes the features of audio files as `.npy` arrays or as pictures.
 
+mod blocks;
 mod choice;
 mod feed;
 mod output;
@@ -16,6 +17,7 @@ use common::library::{Shard, for_each_file};
 use timbrel_audio::ReadOptions;
 use timbrel_features::{Extractor, Recipe};
 
+use blocks::Blocks;
 use choice::Choice;
 use feed::Feed;
 use output::Format;
@@ -107,19 +109,22 @@ fn convert(
         .map(Extractor::new)
         .transpose()
         .with_context(|| input.display().to_string())?;
-    let blocks = feed.extract(extractor.as_ref())?;
-    match format {
-        Format::Npy => output::write_npy(out, &blocks, recipe.is_none())?,
-        Format::Png if choice.is_image() => output::write_grey(out, blocks)?,
-        Format::Png => {
+    if format == Format::Npy {
+        let mut blocks = Blocks::for_file(out);
+        feed.extract(extractor.as_ref(), |block| blocks.push(block))?;
+        output::write_npy(out, &blocks, recipe.is_none())?;
+    } else {
+        let mut blocks = Vec::new();
+        feed.extract(extractor.as_ref(), |block| {
+            blocks.push(block);
+            Ok(())
+        })?;
+        if choice.is_image() {
+            output::write_grey(out, blocks)?;
+        } else {
             let name = input.file_name().unwrap_or_default().display();
-            output::write_plot(
-                out,
-                blocks,
-                &format!("{name}: {}", choice.feature),
-                recipe.as_ref(),
-                feed.rate_hz(),
-            )?;
+            let title = format!("{name}: {}", choice.feature);
+            output::write_plot(out, blocks, &title, recipe.as_ref(), feed.rate_hz())?;
         }
     }
     let describe = |damage| format!("{}: {damage}", input.display());

@@ -13,7 +13,7 @@ use ndarray_npy::npy::header::{Header, Layout};
 use timbrel_features::{BARK_EDGES_HZ, Feature, Recipe, Source, Step};
 use timbrel_plot::{Picture, RowAxis, Spectrogram};
 
-const BUFFER_BYTES: usize = 1 << 18;
+use crate::blocks::{BUFFER_BYTES, Blocks};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Format {
@@ -51,10 +51,8 @@ fn make_folder_of(path: &Path) -> anyhow::Result<()> {
         .with_context(|| format!("cannot make the folder {}", folder.display()))
 }
 
-/// Writes row by row from the blocks, since joining them would double the memory.
-pub fn write_npy(path: &Path, blocks: &[Array3<f32>], is_waveform: bool) -> anyhow::Result<()> {
-    let (channels, rows, _) = blocks[0].dim();
-    let frames = blocks.iter().map(|block| block.dim().2).sum();
+pub fn write_npy(path: &Path, blocks: &Blocks, is_waveform: bool) -> anyhow::Result<()> {
+    let (channels, rows, frames) = blocks.dim();
     let header = Header {
         type_descriptor: f32::type_descriptor(),
         layout: Layout::Standard,
@@ -67,15 +65,7 @@ pub fn write_npy(path: &Path, blocks: &[Array3<f32>], is_waveform: bool) -> anyh
     let write = || {
         let mut file = BufWriter::with_capacity(BUFFER_BYTES, AtomicWriteFile::open(path)?);
         header.write(&mut file)?;
-        for row in 0..channels * rows {
-            for block in blocks {
-                let (values, frames) = (
-                    block.as_slice().expect("features are in standard layout"),
-                    block.dim().2,
-                );
-                f32::write_slice(&values[row * frames..][..frames], &mut file)?;
-            }
-        }
+        blocks.write_to(&mut file)?;
         file.flush()?;
         anyhow::Ok(file.into_parts().0.commit()?)
     };
@@ -121,7 +111,11 @@ pub fn write_plot(
     recipe: Option<&Recipe>,
     rate_hz: u32,
 ) -> anyhow::Result<()> {
-    let values = join(blocks);
+    let mut values = join(blocks);
+    let last_step = recipe.and_then(|recipe| recipe.features.last()?.steps.last());
+    if matches!(last_step, Some(Step::Dct(3..))) {
+        clip_to_higher_coefficients(&mut values);
+    }
     let hop_samples = recipe.map_or(1, |recipe| recipe.framing.hop_samples);
     let mut plot =
         Spectrogram::new(values.view(), hop_samples as f64 / f64::from(rate_hz)).title(title);
@@ -143,6 +137,13 @@ pub fn write_plot(
     }
     make_folder_of(path)?;
     Ok(plot.draw()?.save(path)?)
+}
+
+/// The first two MFCCs, level and tilt, would leave all the others in one colour.
+fn clip_to_higher_coefficients(values: &mut Array3<f32>) {
+    let higher = values.slice_axis(Axis(1), (2..).into());
+    let limit = higher.fold(0.0, |limit, value| value.abs().max(limit));
+    values.mapv_inplace(|value| value.clamp(-limit, limit));
 }
 
 fn is_summary(feature: &Feature) -> bool {
@@ -180,6 +181,7 @@ fn row_axis(feature: &Feature, recipe: &Recipe) -> RowAxis {
 
 fn unit(feature: &Feature) -> &'static str {
     match (&feature.source, feature.steps.last()) {
+        (_, Some(Step::Dct(3..))) => "dB, first two rows clipped",
         (_, Some(Step::PowerToDb(_) | Step::AmplitudeToDb(_) | Step::SignedDb | Step::Dct(_))) => {
             "dB"
         }
