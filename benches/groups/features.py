@@ -161,7 +161,9 @@ def spectral_flux(y: Any) -> Any:
 
 def spectral_entropy(y: Any) -> Any:
     power = np.abs(librosa.stft(y))[:, :-1] ** 2
-    shares = power[:, :1020].reshape(2, 10, 102, -1).sum(axis=2) / (power.sum(axis=1, keepdims=True) + EPSILON * 1024**2)
+    shares = power[:, :1020].reshape(2, 10, 102, -1).sum(axis=2) / (
+        power.sum(axis=1, keepdims=True) + EPSILON * 1024**2
+    )
     return -(shares * np.log2(shares + EPSILON)).sum(axis=1, keepdims=True)
 
 
@@ -222,9 +224,15 @@ def features(size: Size) -> dict[str, Feature]:
         ),
         "rms": Feature("rms", [], 1e-4, lambda y: call.rms(y=y), flux_temporal(size, has_rms=True)),
         "centroid": Feature(
-            "centroid", [], 1e-4, lambda y: call.spectral_centroid(y=y, sr=RATE), centroids | flux_shape(size, "centroid")
+            "centroid",
+            [],
+            1e-4,
+            lambda y: call.spectral_centroid(y=y, sr=RATE),
+            centroids | flux_shape(size, "centroid"),
         ),
-        "spread": Feature("spread", [], 1e-4, lambda y: call.spectral_bandwidth(y=y, sr=RATE), flux_shape(size, "spread")),
+        "spread": Feature(
+            "spread", [], 1e-4, lambda y: call.spectral_bandwidth(y=y, sr=RATE), flux_shape(size, "spread")
+        ),
         "roll-off": Feature(
             {"roll_off": 0.85}, [], 1e-4, lambda y: call.spectral_rolloff(y=y, sr=RATE), flux_shape(size, "rolloff")
         ),
