@@ -1,0 +1,144 @@
+//! The measures of one cell under one seed.
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use timbrel_classify::metrics::{
+    ClassCounts, Confusion, any_label_accuracy, commonest_label, mean_of_defined,
+};
+
+use crate::experiment::{Method, Task};
+use crate::problem::Problem;
+
+/// What a model made of the test clips.
+#[derive(Debug, Default)]
+pub struct Answers {
+    /// The index after the last class is "others".
+    pub predicted: Vec<usize>,
+    pub node_accuracies: Vec<Option<f64>>,
+    pub losses: Vec<f64>,
+    /// The settings that were used, and any that were found.
+    pub model: Value,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    pub seed: u64,
+    pub accuracy: f64,
+    pub chance: f64,
+    pub micro_f1: f64,
+    pub macro_f1: f64,
+    pub clips: ClipCounts,
+    pub classes: Vec<ClassScores>,
+    /// By true class and predicted class, with "others" last.
+    pub confusion: Vec<Vec<usize>>,
+    /// Of a hierarchy, depth first. Each node is judged on the test clips that belong below it.
+    pub node_accuracies: Vec<Option<f64>>,
+    /// The mean number of instruments in the answers that name a class.
+    pub instruments_heard: Option<f64>,
+    pub model: Value,
+    pub dataset: Value,
+    pub seconds: f64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ClipCounts {
+    pub train: usize,
+    pub validation: usize,
+    pub test: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ClassScores {
+    pub name: String,
+    pub support: usize,
+    pub precision: f64,
+    pub recall: f64,
+    pub f1: f64,
+    pub loss: Option<f64>,
+}
+
+impl Outcome {
+    pub fn new(problem: &Problem, answers: Answers, seconds: f64) -> Result<Self> {
+        let Problem {
+            names,
+            truth,
+            codes,
+            ..
+        } = problem;
+        let predicted = &answers.predicted;
+        let with_others = ClassCounts::from_label_lists(truth, predicted, names.len() + 1)?;
+        let counts: ClassCounts = with_others.per_class()[..names.len()]
+            .iter()
+            .copied()
+            .collect();
+        let classes =
+            names
+                .iter()
+                .zip(counts.per_class())
+                .enumerate()
+                .map(|(class, (name, counts))| {
+                    let own = answers
+                        .losses
+                        .iter()
+                        .zip(&problem.test.labels)
+                        .filter(|(_, label)| **label == class);
+                    ClassScores {
+                        name: name.clone(),
+                        support: counts.positives(),
+                        precision: counts.precision(),
+                        recall: counts.recall(),
+                        f1: counts.f1(),
+                        loss: mean_of_defined(own.map(|(&loss, _)| Some(loss))),
+                    }
+                });
+        // A clip with several labels stands in the row of the one that was found, or of its first.
+        let row = |(labels, answer): (&Vec<usize>, &usize)| {
+            if labels.contains(answer) {
+                *answer
+            } else {
+                labels[0]
+            }
+        };
+        let rows = Vec::from_iter(truth.iter().zip(predicted).map(row));
+        let confusion = Confusion::new(&rows, predicted, names.len() + 1)?;
+        let instruments = |class: usize| {
+            let code = codes.as_ref()?.outer_iter().nth(class)?;
+            Some(code.iter().filter(|&&plays| plays).count() as f64)
+        };
+        let guessable = match (problem.cell.method, codes) {
+            (Method::Dense(_, Task::FirstInstrument), Some(codes)) => {
+                let first = |&class: &usize| {
+                    Vec::from_iter(codes.row(class).iter().position(|&plays| plays))
+                };
+                &problem.test.labels.iter().map(first).collect()
+            }
+            _ => truth,
+        };
+        Ok(Self {
+            seed: problem.seed(),
+            accuracy: any_label_accuracy(truth, predicted)?,
+            chance: commonest_label(guessable)
+                .context("there are no test clips")?
+                .1,
+            micro_f1: counts.micro_average().f1,
+            macro_f1: counts.macro_average().f1,
+            clips: ClipCounts {
+                train: problem.train.clips.len(),
+                validation: problem.validation.clips.len(),
+                test: problem.test.clips.len(),
+            },
+            classes: classes.collect(),
+            confusion: confusion
+                .matrix()
+                .outer_iter()
+                .map(|row| row.to_vec())
+                .collect(),
+            instruments_heard: mean_of_defined(predicted.iter().map(|&class| instruments(class))),
+            node_accuracies: answers.node_accuracies,
+            model: answers.model,
+            dataset: serde_json::to_value(&problem.clips.settings)?,
+            seconds,
+        })
+    }
+}
