@@ -162,7 +162,7 @@ impl Setup {
                 20_000,
             ),
             Method::Cnn(..) | Method::Fused(..) => {
-                (Architecture::thesis_cnn(input, outputs, head), 30, 4000)
+                (Architecture::thesis_cnn(input, outputs, head), 30, 8000)
             }
             Method::LeNet(_) => (
                 Architecture::lenet(input, outputs).with_scaling(Scaling::Standard),
