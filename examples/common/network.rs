@@ -262,7 +262,7 @@ mod tests {
             ..dense(&[], Head::Sigmoid)
         };
         let fitted = settings
-            .fit(corners().slice(ndarray::s![..3, ..]), &[0, 1, 2])
+            .fit(corners().slice_axis(ndarray::Axis(0), (..3).into()), &[0, 1, 2])
             .unwrap();
         let model = Model::from_bytes(
             &fitted
