@@ -3,7 +3,7 @@
 use candle_core::{Device, Result, Tensor, Var};
 use parking_lot::Mutex;
 
-use crate::cpu::LANES;
+use crate::cpu::{Factors, LANES};
 
 /// What an optimiser does with an array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +81,7 @@ impl Parameter {
             length: blocked.len(),
             values: Vec::new(),
             stale: true,
+            deferred: None,
         });
         let tensor = Var::from_vec(blocked, slot.blocked_shape(), &Device::Cpu)?;
         Ok(Self {
@@ -119,13 +120,18 @@ pub(crate) struct Gradient {
     length: usize,
     values: Vec<f32>,
     stale: bool,
+    /// The only term so far, if it has not been multiplied out.
+    deferred: Option<Factors>,
 }
 
 impl Gradient {
     /// The buffer, and whether to add to its content instead of overwriting all of it.
-    pub fn target(&mut self) -> (&mut [f32], bool) {
+    fn target(&mut self) -> (&mut [f32], bool) {
         if self.values.is_empty() {
             self.values = vec![0.0; self.length];
+        }
+        if let Some(factors) = self.deferred.take() {
+            factors.write(&mut self.values, !std::mem::take(&mut self.stale));
         }
         (&mut self.values, !std::mem::take(&mut self.stale))
     }
@@ -146,8 +152,45 @@ impl Gradient {
             .for_each(|(sum, term)| *sum += term);
     }
 
+    pub fn add_product(&mut self, factors: Factors, may_defer: bool) {
+        if may_defer && self.stale && self.deferred.is_none() {
+            self.deferred = Some(factors);
+        } else {
+            let (values, add) = self.target();
+            factors.write(values, add);
+        }
+    }
+
     /// The sum so far, if there is one. The next gradient starts a new sum.
-    pub fn take(&mut self) -> Option<&[f32]> {
-        (!std::mem::replace(&mut self.stale, true)).then_some(&self.values)
+    pub fn take(&mut self) -> Option<Taken<'_>> {
+        let fresh = !std::mem::replace(&mut self.stale, true);
+        let deferred = self.deferred.take().map(Taken::Product);
+        deferred.or(fresh.then_some(Taken::Values(&self.values)))
+    }
+}
+
+/// A finished gradient, which threads read in consecutive parts.
+pub(crate) enum Taken<'a> {
+    Values(&'a [f32]),
+    Product(Factors),
+}
+
+impl Taken<'_> {
+    pub fn part_length(&self) -> usize {
+        match self {
+            Self::Values(_) => 1 << 16,
+            Self::Product(factors) => factors.panel_length(),
+        }
+    }
+
+    /// Gives each stretch of a part's values, with its offset in the part.
+    pub fn visit_part(&self, part: usize, mut visit: impl FnMut(usize, &[f32])) {
+        match self {
+            Self::Values(values) => {
+                let rest = &values[part * self.part_length()..];
+                visit(0, &rest[..rest.len().min(self.part_length())]);
+            }
+            Self::Product(factors) => factors.visit_panel(part, visit),
+        }
     }
 }

@@ -17,7 +17,7 @@ use super::sums::Sums;
 use super::tiling::Tiling;
 use super::winograd::{self, Method, TransformedWeights};
 use super::workspace::{Buffer, Workspace};
-use super::{Lanes, add_to, lanes, lanes_mut, load, patches};
+use super::{Lanes, add_to, lanes, lanes_mut, load, parts, parts_mut, patches};
 use crate::architecture::Conv;
 use crate::host::values;
 use crate::unit::{Statistics, Unit};
@@ -135,17 +135,6 @@ impl ConvBlock {
         }
         method.transform_weights(workspace, &swapped, &target)
     }
-}
-
-/// A part for each group. They are all empty if `values` is.
-fn parts<T>(values: &[T], length: usize) -> impl Iterator<Item = &[T]> {
-    values.chunks(length).chain(std::iter::repeat(&[][..]))
-}
-
-fn parts_mut<T>(values: &mut [T], length: usize) -> impl Iterator<Item = &mut [T]> {
-    values
-        .chunks_mut(length)
-        .chain(std::iter::repeat_with(Default::default))
 }
 
 impl Pass for ConvBlock {

@@ -24,6 +24,7 @@ mod chain;
 mod conv;
 mod dense;
 mod epilogue;
+mod factors;
 mod matrix;
 mod patches;
 mod product;
@@ -37,6 +38,7 @@ mod workspace;
 use fearless_simd::{Simd, SimdBase, f32x16};
 
 pub(crate) use chain::run;
+pub(crate) use factors::Factors;
 pub(crate) use winograd::TransformedWeights;
 pub(crate) use workspace::Workspace;
 
@@ -67,4 +69,15 @@ fn splat<S: Simd>(simd: S, value: f32) -> f32x16<S> {
 #[inline(always)]
 fn add_to<S: Simd>(simd: S, sum: &mut Lanes, term: f32x16<S>) {
     (load(simd, sum) + term).store_array(sum);
+}
+
+/// A part for each group. They are all empty if `values` is.
+fn parts<T>(values: &[T], length: usize) -> impl Iterator<Item = &[T]> {
+    values.chunks(length).chain(std::iter::repeat(&[][..]))
+}
+
+fn parts_mut<T>(values: &mut [T], length: usize) -> impl Iterator<Item = &mut [T]> {
+    values
+        .chunks_mut(length)
+        .chain(std::iter::repeat_with(Default::default))
 }

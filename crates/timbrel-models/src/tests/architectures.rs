@@ -77,6 +77,9 @@ fn bad_inputs_are_refused_with_the_cause() {
     let mut inputs = Array2::zeros((4, 3));
     inputs[[2, 1]] = f32::NAN;
     assert!(refusal(inputs).contains("example 2 holds NaN"));
+    let mut many = Array2::zeros((200_000, 3));
+    many.slice_mut(s![90_001.., ..]).fill(f32::INFINITY);
+    assert!(refusal(many).contains("example 90001 holds inf"));
     assert!(refusal(Array2::zeros((4, 5))).contains("[4, 5]"));
     assert!(refusal(Array2::from_elem((1, 3), f32::MAX)).contains("overflows"));
     assert_eq!(
@@ -89,7 +92,7 @@ fn bad_inputs_are_refused_with_the_cause() {
 fn an_example_scores_the_same_in_any_batch_layout_and_level() {
     let architecture = Architecture::tagger([1, 32, 48], 4);
     let network = scrambled(&architecture, 1);
-    let inputs = random_batch(&architecture, 9, 2).inputs * 30.0;
+    let inputs = random_batch(&architecture, 101, 2).inputs * 30.0;
     let together = network.predict(inputs.view()).unwrap();
     // Another length in between changes the tiles and the buffers.
     network

@@ -1,4 +1,4 @@
-//! The custom ops against finite differences, and against the layers that a GPU runs.
+//! The kernels against finite differences, and against the layers that a GPU runs.
 
 use candle_core::Device;
 use fearless_simd::Level;
@@ -216,6 +216,10 @@ fn work_that_is_divided_gives_the_same_result() {
         (Architecture::new([2, 8, 1101], long, 2, Head::Sigmoid), 3),
         (Architecture::dense(700, &[1000, 300], 4, Head::Sigmoid), 19),
         (Architecture::dense(80, &[100, 90], 4, Head::Sigmoid), 701),
+        (
+            Architecture::dense(9, &[30, 450, 300], 4, Head::Sigmoid),
+            130,
+        ),
     ] {
         assert_engines_agree(
             &architecture,

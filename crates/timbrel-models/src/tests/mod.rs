@@ -51,7 +51,15 @@ fn gradients(
         .backward(batch, loss, class_weights, 1.0, 0)
         .unwrap();
     let named = network.parameters().filter_map(|parameter| {
-        let values = parameter.slot.unblock(parameter.gradient.lock().take()?);
+        let mut gradient = parameter.gradient.lock();
+        let gradient = gradient.take()?;
+        let mut blocked = vec![f32::NAN; parameter.slot.blocked_count()];
+        for (part, target) in blocked.chunks_mut(gradient.part_length()).enumerate() {
+            gradient.visit_part(part, |at, values| {
+                target[at..][..values.len()].copy_from_slice(values)
+            });
+        }
+        let values = parameter.slot.unblock(&blocked);
         Some((
             parameter.slot.name.clone(),
             ArrayD::from_shape_vec(&parameter.slot.shape[..], values).unwrap(),

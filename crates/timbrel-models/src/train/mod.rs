@@ -211,7 +211,7 @@ impl Trainer {
                 .map(|(first, second)| [&mut first[..], &mut second[..]]);
             if let Some(gradient) = parameter.gradient.lock().take() {
                 modify(&parameter.tensor, |weights| {
-                    optimizer.update(step, rate, parameter.slot.role, weights, gradient, moments)
+                    optimizer.update(step, rate, parameter.slot.role, weights, &gradient, moments)
                 })?;
             }
         }

@@ -4,14 +4,15 @@ use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::Optimizer;
-use crate::parameter::Role;
+use crate::parameter::{Role, Taken};
 
 const FIRST_DECAY: f32 = 0.9;
 const SECOND_DECAY: f32 = 0.999;
 const EPSILON: f32 = 1e-8;
 /// The moments of an idle weight decay into subnormal numbers, which are slow, so stop before.
 const NEGLIGIBLE: f32 = 1e-30;
-const VALUES_PER_TASK: usize = 1 << 16;
+/// The fewest values that are worth handing to another thread.
+const VALUES_PER_TASK: usize = 1 << 15;
 
 impl Optimizer {
     pub(super) fn has_moments(self) -> bool {
@@ -25,18 +26,19 @@ impl Optimizer {
         rate: f32,
         role: Role,
         weights: &mut [f32],
-        gradient: &[f32],
+        gradient: &Taken,
         moments: Option<[&mut [f32]; 2]>,
     ) {
-        let parts = weights
-            .par_chunks_mut(VALUES_PER_TASK)
-            .zip(gradient.par_chunks(VALUES_PER_TASK));
+        let length = gradient.part_length();
+        let parts = weights.par_chunks_mut(length).enumerate();
+        let parts = parts.with_min_len(VALUES_PER_TASK.div_ceil(length));
         let Some([first, second]) = moments else {
-            return parts.for_each(|(weights, gradient)| {
-                weights
-                    .iter_mut()
-                    .zip(gradient)
-                    .for_each(|(weight, gradient)| *weight -= rate * gradient);
+            return parts.for_each(|(part, weights)| {
+                gradient.visit_part(part, |at, gradient| {
+                    for (weight, gradient) in weights[at..].iter_mut().zip(gradient) {
+                        *weight -= rate * gradient;
+                    }
+                });
             });
         };
         let unbias = |decay: f32| (1.0 - f64::from(decay).powf(step as f64)) as f32;
@@ -48,13 +50,18 @@ impl Optimizer {
             first_scale: rate / unbias(FIRST_DECAY),
             second_scale: unbias(SECOND_DECAY).sqrt().recip(),
         };
+        let level = Level::new();
         let moments = first
-            .par_chunks_mut(VALUES_PER_TASK)
-            .zip(second.par_chunks_mut(VALUES_PER_TASK));
+            .par_chunks_mut(length)
+            .zip(second.par_chunks_mut(length));
         parts
             .zip(moments)
-            .for_each(|((weights, gradient), (first, second))| {
-                dispatch!(Level::new(), _ => adam.update(weights, gradient, first, second));
+            .for_each(|((part, weights), (first, second))| {
+                gradient.visit_part(part, |at, gradient| {
+                    let (weights, first, second) =
+                        (&mut weights[at..], &mut first[at..], &mut second[at..]);
+                    dispatch!(level, _ => adam.update(weights, gradient, first, second));
+                });
             });
     }
 }

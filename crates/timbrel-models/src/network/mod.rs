@@ -1,22 +1,21 @@
-//! An architecture with its weights, and the passes through it.
+//! An architecture with its weights.
+
+mod passes;
 
 use std::fmt;
 use std::sync::Arc;
 
-use candle_core::{Device, Tensor};
+use candle_core::Device;
 use fearless_simd::Level;
-use ndarray::{Array2, ArrayD, ArrayView, ArrayViewD, Axis, Dimension};
+use ndarray::ArrayD;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::cpu::{self, Workspace};
+use crate::cpu::Workspace;
 use crate::host::{modify, values};
 use crate::parameter::{Parameter, Role, Slot};
 use crate::unit::Unit;
-use crate::{Architecture, Batch, Error, Head, Layer, Loss, portable};
-
-/// Input values that a prediction takes through the layers at once, which bounds its memory.
-const VALUES_AT_ONCE: usize = 1 << 22;
+use crate::{Architecture, Error, Head, Layer};
 
 /// An architecture with its weights.
 ///
@@ -149,33 +148,6 @@ impl Network {
             })
     }
 
-    /// The probability of each class for each example: (example, class).
-    ///
-    /// `inputs` is (example, channel, row, frame), or (example, column) for vectors.
-    ///
-    /// # Errors
-    /// [`Error::Input`] if the shape does not suit the network, or a value is not finite.
-    pub fn predict<D: Dimension>(&self, inputs: ArrayView<f32, D>) -> Result<Array2<f32>, Error> {
-        self.classify(&self.embed(inputs)?)
-    }
-
-    /// What the last hidden layer makes of each example: (example, feature).
-    ///
-    /// # Errors
-    /// As for [`predict`](Self::predict).
-    pub fn embed<D: Dimension>(&self, inputs: ArrayView<f32, D>) -> Result<Array2<f32>, Error> {
-        let inputs = inputs.into_dyn();
-        let shape = self.example_shape(inputs.shape())?;
-        let hidden = self.architecture.layers.len();
-        let mut embeddings = Vec::new();
-        let at_once = (VALUES_AT_ONCE / shape.iter().product::<usize>()).max(1);
-        for (index, part) in inputs.axis_chunks_iter(Axis(0), at_once).enumerate() {
-            let output = self.through(self.admit(part, index * at_once)?, 0..hidden, usize::MAX)?;
-            embeddings.extend_from_slice(&values(&output.to_device(&Device::Cpu)?.contiguous()?)?);
-        }
-        finite_rows(embeddings, self.embedding_size())
-    }
-
     /// The number of features that [`embed`](Self::embed) gives for an example.
     pub fn embedding_size(&self) -> usize {
         let weights = self
@@ -207,58 +179,6 @@ impl Network {
             ))
         })?;
         Ok(copy.with_engine(self.engine.clone()))
-    }
-
-    /// The output layer and the head, on embeddings.
-    pub(crate) fn classify(&self, embeddings: &Array2<f32>) -> Result<Array2<f32>, Error> {
-        let Architecture {
-            outputs,
-            head,
-            ref layers,
-            ..
-        } = self.architecture;
-        let Some(rows) = embeddings.as_slice().filter(|rows| !rows.is_empty()) else {
-            return Ok(Array2::zeros((0, outputs)));
-        };
-        let input = Tensor::from_slice(rows, embeddings.dim(), &self.device())?;
-        let logits = self.through(input, layers.len()..layers.len() + 1, usize::MAX)?;
-        let mut scores = finite_rows(logits.flatten_all()?.to_vec1()?, outputs)?;
-        for row in scores
-            .as_slice_mut()
-            .unwrap_or_default()
-            .chunks_exact_mut(outputs)
-        {
-            head.apply(row);
-        }
-        Ok(scores)
-    }
-
-    /// Adds the gradients of a batch's loss, divided by `share`, for all but `frozen` layers.
-    pub(crate) fn backward(
-        &mut self,
-        batch: &Batch,
-        loss: Loss,
-        class_weights: &[f32],
-        share: f32,
-        frozen: usize,
-    ) -> Result<f32, Error> {
-        batch.check_labels(self.architecture.outputs)?;
-        let logits = self.through(
-            self.admit(batch.inputs.view(), 0)?,
-            0..self.units.len(),
-            frozen,
-        )?;
-        let loss = loss.of(self.architecture.head, &logits, batch, class_weights, share)?;
-        let gradients = loss.backward()?;
-        for parameter in self.parameters() {
-            if let Some(gradient) = gradients.get(&parameter.tensor) {
-                parameter
-                    .gradient
-                    .lock()
-                    .add(&values(&gradient.contiguous()?)?);
-            }
-        }
-        Ok(loss.to_scalar()?)
     }
 
     pub(crate) fn parameters(&self) -> impl Iterator<Item = &Parameter> {
@@ -299,96 +219,6 @@ impl Network {
             Engine::Portable(device) => device.clone(),
         }
     }
-
-    /// The shape of each example in a batch, if the weights suit it.
-    fn example_shape(&self, batch: &[usize]) -> Result<[usize; 3], Error> {
-        let own = self.architecture.input;
-        let suits = |shape: [usize; 3]| {
-            let same = |slots: Vec<Vec<Slot>>| {
-                slots
-                    .iter()
-                    .flatten()
-                    .eq(self.parameters().map(|parameter| &parameter.slot))
-            };
-            shape == own
-                || (shape[..2] == own[..2] && self.architecture.slots(shape).is_ok_and(same))
-        };
-        match *batch {
-            [_, columns] if columns == own.iter().product::<usize>() => Ok(own),
-            [_, channels, rows, frames] if suits([channels, rows, frames]) => {
-                Ok([channels, rows, frames])
-            }
-            _ => Err(Error::Input {
-                problem: format!(
-                    "the inputs have the shape {batch:?}; give (examples, {}, {}, {})",
-                    own[0], own[1], own[2]
-                ),
-            }),
-        }
-    }
-
-    /// Checks and scales examples, the first of which has the number `first`.
-    fn admit(&self, inputs: ArrayViewD<f32>, first: usize) -> Result<Tensor, Error> {
-        let shape = self.example_shape(inputs.shape())?;
-        let ordered = inputs.as_standard_layout();
-        let values = ordered.as_slice().unwrap_or_default();
-        if !all_finite(values) {
-            let at = values
-                .iter()
-                .position(|value| !value.is_finite())
-                .unwrap_or(0);
-            let example = first + at / shape.iter().product::<usize>();
-            return Err(Error::Input {
-                problem: format!(
-                    "example {example} holds {}; all inputs must be finite",
-                    values[at]
-                ),
-            });
-        }
-        let (scaled, channels) = self.architecture.scaling.apply(values, shape);
-        Ok(Tensor::from_vec(
-            scaled,
-            (inputs.len_of(Axis(0)), channels, shape[1], shape[2]),
-            &self.device(),
-        )?)
-    }
-
-    /// Runs some layers. Those from `first_trained` on are trained.
-    fn through(
-        &self,
-        input: Tensor,
-        layers: std::ops::Range<usize>,
-        first_trained: usize,
-    ) -> candle_core::Result<Tensor> {
-        let all = self.architecture.all_layers().zip(&self.units).enumerate();
-        let wanted = all.take(layers.end).skip(layers.start);
-        let mut stages = wanted.map(|(index, (layer, unit))| Stage {
-            layer,
-            unit: unit.clone(),
-            first: index == 0,
-            last: index == self.architecture.layers.len(),
-            training: index >= first_trained,
-        });
-        match &self.engine {
-            Engine::Kernels(workspace) => cpu::run(workspace, stages.collect(), &input),
-            Engine::Portable(_) => {
-                stages.try_fold(input, |flow, stage| portable::apply(&stage, &flow))
-            }
-        }
-    }
-}
-
-fn finite_rows(values: Vec<f32>, columns: usize) -> Result<Array2<f32>, Error> {
-    if !all_finite(&values) {
-        let problem =
-            "the inputs are so large that the network overflows; scale them as in training"
-                .to_owned();
-        return Err(Error::Input { problem });
-    }
-    Ok(
-        Array2::from_shape_vec((values.len() / columns, columns), values)
-            .expect("the rows are whole"),
-    )
 }
 
 impl Clone for Network {
