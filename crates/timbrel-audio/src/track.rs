@@ -79,6 +79,11 @@ pub(crate) struct Track {
     time_error: i64,
     proven_samples: Option<u64>,
     wanted: Range<i64>,
+    /// The ends that the caller and the container set.
+    part_end: i64,
+    stated_end: i64,
+    /// How many more samples there have been than the container's times allow for.
+    surplus: i64,
     /// Where the next decoded sample belongs.
     position: i64,
     /// The furthest position reached. Samples before it have been handed out or passed over.
@@ -112,12 +117,16 @@ impl Track {
         let delay = info
             .delay
             .map_or(own_delay(&decoder), |ticks| clock.samples(ticks));
+        let stated_end = info.length.map_or(FAR, |ticks| clock.samples(ticks));
         Ok(Self {
             decoder,
             clock,
             time_error: 2 * clock.samples(info.time_step),
             proven_samples: info.proven_samples,
-            wanted: start..end.min(info.length.map_or(FAR, |ticks| clock.samples(ticks))),
+            wanted: start..end.min(stated_end),
+            part_end: end,
+            stated_end,
+            surplus: 0,
             position: -delay,
             reached: 0,
             origin: delay,
@@ -164,7 +173,14 @@ impl Track {
     /// The most samples that may still be handed out, and whether exactly that many will be.
     pub fn samples_left(&self) -> (u64, bool) {
         let end = self.proven_samples.map_or(FAR, |samples| samples as i64);
-        let all = (end.min(self.wanted.end) - self.wanted.start).max(0) as u64;
+        // An end that has moved may go on moving.
+        let has_moved = self.wanted.end > self.stated_end;
+        let wanted_end = if has_moved {
+            self.part_end
+        } else {
+            self.wanted.end
+        };
+        let all = (end.min(wanted_end) - self.wanted.start).max(0) as u64;
         (
             all.saturating_sub(self.samples_out),
             self.proven_samples.is_some(),
@@ -216,6 +232,7 @@ impl Track {
             Time::End(ticks) | Time::Last(ticks) => self.clock.samples(ticks) - len,
         };
         let drift = stated_start - self.origin - self.position;
+        let had_started = self.has_started();
         let (usual_len, last_len) = self.packet_lens.unwrap_or((len, len));
         self.packet_lens = Some((usual_len, len));
         // Any bytes decode as Opus, but damaged ones seldom to the right length.
@@ -230,10 +247,21 @@ impl Track {
             self.bridge(self.snapped(drift, usual_len), bytes_read);
         } else if let Time::Last(_) = packet.time {
             padding = -drift;
+        } else if had_started {
+            self.add_surplus(-drift);
         }
         self.origin = stated_start - self.position;
         self.keep(len - padding.clamp(0, len));
         self.check_kept()
+    }
+
+    /// Moves the stated end along with the samples. Where clips were joined without re-encoding,
+    /// their times overlap at each seam, and counting alone would stop before the last sounds.
+    fn add_surplus(&mut self, samples: i64) {
+        self.surplus = (self.surplus + samples).clamp(-FAR, FAR);
+        let is_real = self.surplus > self.time_error;
+        let end = self.stated_end + if is_real { self.surplus } else { 0 };
+        self.wanted.end = end.min(self.part_end);
     }
 
     /// Decodes all frames of `packet`, and tells whether they were sound.

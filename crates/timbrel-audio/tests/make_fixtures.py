@@ -52,6 +52,7 @@ FILES |= {
     "tiny.mp3": (SHORT, "-ar 44100 -ac 1"),
     "layer2.mp2": (MEDIUM, "-b:a 64k"),
     "mp3.mp4": (4_000, MP3),
+    "vorbis.mp4": (4_000, "-c:a libvorbis -q:a 0"),
     "long.aac": (LONG, AAC),
     "long.m4a": (LONG, f"{AAC} -movflags faststart"),
     "long-fragments.mp4": (LONG, f"{AAC} {FRAGMENTS}"),

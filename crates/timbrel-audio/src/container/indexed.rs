@@ -77,6 +77,11 @@ impl Index {
         Ok(present == size)
     }
 
+    /// The duration of the first packet, if another follows it.
+    pub fn first_duration(&self) -> u64 {
+        self.entries.get(1).map_or(0, |second| second.time)
+    }
+
     /// Whether the packets can be read from byte `start` on without going back.
     pub fn runs_forwards(&self, start: u64) -> bool {
         let next_start = |start, entry: &Entry| {

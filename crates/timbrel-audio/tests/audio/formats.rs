@@ -5,7 +5,7 @@ use std::io::{Cursor, Read};
 use ndarray::{Axis, concatenate};
 use timbrel_audio::{ReadOptions, Reader, downmix, read, read_mono, read_tracks, resample};
 
-use crate::{columns, fixture, fixture_names, fixture_path, read_bytes, relative_error};
+use crate::{columns, fixture, fixture_names, fixture_path, patched, read_bytes, relative_error};
 
 #[test]
 fn every_fixture_gives_the_samples_that_ffmpeg_gives() {
@@ -48,6 +48,17 @@ fn every_fixture_gives_the_samples_that_ffmpeg_gives() {
             );
         }
     }
+}
+
+#[test]
+fn times_that_overlap_do_not_cut_off_the_end() {
+    let bytes = fixture("long.m4a");
+    // Each packet of 1024 samples now claims to last 1000.
+    let overlapping = patched(bytes.clone(), b"stts", 16, &1_000_u32.to_be_bytes());
+    assert_ne!(overlapping, bytes);
+    let [whole, overlapping] = [bytes, overlapping].map(|bytes| read_bytes(&bytes).unwrap());
+    assert_eq!(overlapping.samples.dim(), whole.samples.dim());
+    assert_eq!(overlapping.samples, whole.samples);
 }
 
 /// A pipe that gives a few bytes at a time, and is sometimes interrupted.

@@ -61,6 +61,11 @@ fn read_movie(movie: &Movie, file_len: Option<u64>) -> Result<Container, Fault> 
         {
             edits::apply_itunes_tag(user_data, info);
         }
+        // The first packet of Vorbis has a duration, but gives no samples.
+        if let Codec::Vorbis(_) = info.codec {
+            let first = index.first_duration();
+            info.delay = info.delay.map(|delay| delay.saturating_sub(first));
+        }
         // The edit list of a fragmented file was written before most of its audio.
         if movie.find(b"mvex").is_some() {
             info.length = None;
