@@ -4,15 +4,18 @@ mod worker;
 
 use std::path::PathBuf;
 
-use ndarray::{Array2, Axis, stack};
+use ndarray::{Array2, Axis, arr0, stack};
 use ndarray_npy::read_npy;
 use serde::Deserialize;
-use timbrel_audio::{Silence, read, read_mono, read_tracks, resample};
+use timbrel_audio::{Reader, Silence, read, read_mono, read_tracks, resample};
 
 #[derive(Deserialize)]
 #[serde(tag = "job", rename_all = "kebab-case")]
 enum Request {
     Read {
+        path: PathBuf,
+    },
+    ReadBlocks {
         path: PathBuf,
     },
     ReadMono {
@@ -36,6 +39,13 @@ enum Request {
 fn main() -> anyhow::Result<()> {
     match worker::request()? {
         Request::Read { path } => worker::serve(|| Ok(read(&path)?.samples)),
+        Request::ReadBlocks { path } => worker::serve(|| {
+            let (mut reader, mut len) = (Reader::open(&path)?, 0);
+            while let Some(block) = reader.next_block()? {
+                len += block.ncols() as u64;
+            }
+            Ok(arr0(len))
+        }),
         Request::ReadMono { path, rate_hz } => {
             worker::serve(|| Ok(read_mono(&path, rate_hz)?.samples))
         }

@@ -83,6 +83,15 @@ def read_coded(codec: str, seconds: int, folder: Path) -> Trial:
     return Trial({"job": "read", "path": str(path)}, peers, tolerance, error_without_padding)
 
 
+def read_blocks(codec: str, folder: Path) -> Trial:
+    """Both sides throw the samples away, so only their number is compared."""
+    name, options, _ = CODECS[codec]
+    path = folder / name
+    ffmpeg(write_wav(folder, 600), options, path)
+    peers = ffmpeg_peer(path, np.array(decoded(path, 0).shape[1]))
+    return Trial({"job": "read-blocks", "path": str(path)}, peers, 0.0)
+
+
 def read_stems(folder: Path) -> Trial:
     one, path = folder / "one.m4a", folder / "song.stem.mp4"
     ffmpeg(write_wav(folder, 60), CODECS["aac"][1], one)
@@ -131,6 +140,8 @@ def jobs() -> Iterator[Job]:
             yield f"{codec}{suffix}", partial(read_coded, codec, seconds)
         for to_hz in (16_000, 22_050):
             yield f"resample-{to_hz}{suffix}", partial(resample, to_hz, seconds)
+    for codec in ("mp3", "opus"):
+        yield f"{codec}-blocks-10min", partial(read_blocks, codec)
     yield "wav-24-bit", partial(read_wav, "PCM_24", 60)
     yield "wav-float", partial(read_wav, "FLOAT", 60)
     yield "wav-to-mono-16000", read_mono

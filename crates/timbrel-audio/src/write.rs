@@ -117,9 +117,17 @@ fn write_samples<const N: usize>(
     let mut piece = Vec::new();
     for start in (0..len).step_by(piece_samples) {
         piece.resize(piece_samples.min(len - start) * channels, [0; N]);
-        for (channel, row) in rows.iter().enumerate() {
-            for (block, &sample) in piece.chunks_exact_mut(channels).zip(&row[start..]) {
-                block[channel] = encode(sample);
+        // Stereo has a loop of its own, since a fixed stride is what lets it be vectorised.
+        if let [left, right] = rows {
+            let pairs = left[start..].iter().zip(&right[start..]);
+            for (block, (&left, &right)) in piece.as_chunks_mut().0.iter_mut().zip(pairs) {
+                *block = [encode(left), encode(right)];
+            }
+        } else {
+            for (channel, row) in rows.iter().enumerate() {
+                for (block, &sample) in piece.chunks_exact_mut(channels).zip(&row[start..]) {
+                    block[channel] = encode(sample);
+                }
             }
         }
         output.write_all(piece.as_flattened())?;

@@ -27,6 +27,14 @@ impl<'a> Spill<'a> {
         }
     }
 
+    /// Starts on another stem. Overwriting is much quicker than having the system find fresh pages.
+    pub fn rewind(&mut self) -> Result<(), Error> {
+        let mut files = self.channels.iter_mut();
+        files
+            .try_for_each(Seek::rewind)
+            .map_err(Error::io(self.folder))
+    }
+
     pub fn push(&mut self, block: ArrayView2<f32>) -> Result<(), Error> {
         let mut push = || -> io::Result<()> {
             while self.channels.len() < block.nrows() {

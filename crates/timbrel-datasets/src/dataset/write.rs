@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use timbrel_audio::WavFormat;
 
@@ -190,13 +191,22 @@ impl Builder<'_> {
         } else {
             self.job_bytes(clip_samples.unwrap_or(0), USUAL_RATE_HZ)
         };
+        let spills = Mutex::new(Vec::new());
+        let idle = || spills.lock().expect("no worker panicked");
         let (dataset, warnings) = Dataset::plan(
             self.corpus,
             self.settings,
             self.shard,
             job_bytes,
             self.progress,
-            &|stem| self.survey(stem),
+            &|stem| {
+                let mut spill = idle()
+                    .pop()
+                    .unwrap_or_else(|| Spill::new(&self.output.scratch));
+                let finding = self.survey(stem, &mut spill);
+                idle().push(spill);
+                finding
+            },
         )?;
         if clip_samples.is_none() {
             let clips = self.shard.clips(dataset.len());
@@ -229,13 +239,12 @@ impl Builder<'_> {
     }
 
     /// Surveys one stem and caches its excerpts, unless an earlier build or another shard did.
-    fn survey(&self, stem: usize) -> Result<Finding, Error> {
+    fn survey(&self, stem: usize, spill: &mut Spill) -> Result<Finding, Error> {
         if let Some(finding) = self.output.finding(stem) {
             return Ok(finding);
         }
         let excerpts = self.to_cache.get(&stem);
-        let (mut spill, mut spilled, mut warnings) =
-            (Spill::new(&self.output.scratch), Ok(()), Vec::new());
+        let (mut spilled, mut warnings) = (spill.rewind(), Vec::new());
         // A full disk is not the stem's fault, so it is kept apart from the stem's own errors.
         let mut keep = |block: ndarray::ArrayView2<f32>| {
             if excerpts.is_some() && spilled.is_ok() {
