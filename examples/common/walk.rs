@@ -6,14 +6,6 @@ use std::path::{Path, PathBuf};
 use anyhow::anyhow;
 use walkdir::{DirEntry, WalkDir};
 
-/// What is taken for audio inside a folder. It includes formats that we cannot decode, so that
-/// such a song is reported and not silently left out.
-const AUDIO_EXTENSIONS: [&str; 31] = [
-    "aac", "ac3", "aif", "aifc", "aiff", "alac", "amr", "ape", "au", "bwf", "caf", "dsf", "flac",
-    "m4a", "m4b", "mka", "mp1", "mp2", "mp3", "mp4", "mpc", "oga", "ogg", "opus", "rf64", "w64",
-    "wav", "wave", "webm", "wma", "wv",
-];
-
 /// Folders in which systems keep deleted files and false twins of real ones.
 const LITTER: [&str; 5] = [
     "$RECYCLE.BIN",
@@ -98,7 +90,7 @@ fn hides_audio(error: &walkdir::Error, folder: &Path) -> bool {
 
 fn is_audio(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
-    AUDIO_EXTENSIONS
+    timbrel_audio::EXTENSIONS
         .iter()
         .any(|audio| extension.eq_ignore_ascii_case(audio))
 }

@@ -59,7 +59,7 @@ pub use error::{Error, Fault, Result};
 pub use limits::{MAX_AMPLITUDE, MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ};
 pub use looping::looped;
 pub use mono::MonoReader;
-pub use options::{ReadOptions, read, read_mono, read_tracks};
+pub use options::{EXTENSIONS, ReadOptions, read, read_mono, read_tracks};
 pub use reader::Reader;
 pub use resample::{Resampler, resample};
 pub use silence::Silence;

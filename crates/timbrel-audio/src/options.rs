@@ -9,6 +9,16 @@ use crate::source::Source;
 use crate::track::Part;
 use crate::{Audio, Error, MonoReader, Reader, Result};
 
+/// The usual extensions of files with sound, in lower case, for finding them in a folder.
+///
+/// Reading ignores a file's name. The list includes formats that are refused, so that such a song
+/// is reported and not silently left out.
+pub const EXTENSIONS: &[&str] = &[
+    "aac", "ac3", "aif", "aifc", "aiff", "alac", "amr", "ape", "au", "bwf", "caf", "dsf", "flac",
+    "m4a", "m4b", "mka", "mkv", "mov", "mp1", "mp2", "mp3", "mp4", "mpc", "oga", "ogg", "opus",
+    "rf64", "w64", "wav", "wave", "webm", "wma", "wv",
+];
+
 /// The first audio track of a file, whole, at its own rate.
 pub fn read(path: impl AsRef<Path>) -> Result<Audio> {
     ReadOptions::new().read(path)

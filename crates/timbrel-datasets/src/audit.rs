@@ -80,9 +80,9 @@ impl Audit {
             classes,
             totals,
             unsplit_clips: sets.iter().map(|set| set.clips.len()).sum::<usize>() - clips.len(),
-            artists: Leak::find(&clips, |clip| &clip.artists, names::key),
-            songs: Leak::find(&clips, |clip| &clip.songs, names::key),
-            sources: Leak::find(&clips, |clip| &clip.sources, str::to_owned),
+            artists: Leak::find(&clips, Clip::performers, names::key),
+            songs: Leak::find(&clips, |clip| clip.songs.clone(), names::key),
+            sources: Leak::find(&clips, |clip| clip.sources.clone(), str::to_owned),
         }
     }
 
@@ -97,14 +97,14 @@ impl Audit {
 impl Leak {
     fn find(
         clips: &[(&Clip, Split)],
-        names_of: fn(&Clip) -> &Vec<String>,
+        names_of: fn(&Clip) -> Vec<String>,
         key: fn(&str) -> String,
     ) -> Self {
-        let mut found: BTreeMap<String, (&String, BTreeSet<Split>)> = BTreeMap::new();
+        let mut found: BTreeMap<String, (String, BTreeSet<Split>)> = BTreeMap::new();
         for &(clip, split) in clips {
             for name in names_of(clip) {
                 found
-                    .entry(key(name))
+                    .entry(key(&name))
                     .or_insert((name, BTreeSet::new()))
                     .1
                     .insert(split);
@@ -120,7 +120,6 @@ impl Leak {
             shared: found
                 .into_values()
                 .filter(|(_, sides)| sides.len() > 1)
-                .map(|(name, sides)| (name.clone(), sides))
                 .collect(),
         }
     }

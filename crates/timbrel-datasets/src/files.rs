@@ -12,11 +12,6 @@ use crate::Error;
 pub(crate) const SETTINGS_FILE: &str = "timbrel-dataset.json";
 pub(crate) const MANIFEST_FILE: &str = "manifest.csv";
 
-pub(crate) const AUDIO_EXTENSIONS: &[&str] = &[
-    "wav", "wave", "flac", "mp3", "ogg", "oga", "opus", "m4a", "mp4", "aac", "aif", "aiff", "aifc",
-    "caf",
-];
-
 /// Every file under `root`, sorted. What cannot be listed below the root goes to `warnings`.
 pub(crate) fn list(root: &Path, warnings: &mut Vec<Error>) -> Result<Vec<PathBuf>, Error> {
     std::fs::read_dir(root).map_err(Error::io(root))?;

@@ -1,35 +1,53 @@
 //! Names of artists, songs and classes: comparing them, and writing them into cells and messages.
 
+use unicode_normalization::UnicodeNormalization;
+
 /// How many names a message lists before it only counts.
 const MOST_LISTED: usize = 5;
 
-/// What is left of a name without letter case, spaces and punctuation.
+const MONTHS: &str =
+    "january february march april may june july august september october november december";
+
+/// What is left of a name without letter case, accents, spaces and punctuation.
 ///
 /// MUSDB18's `Music Delta - 80s Rock` and MedleyDB's `MusicDelta_80sRock` have the same key, as do
 /// all 46 songs that the two share.
 pub(crate) fn key(name: &str) -> String {
+    // Only the accents that people leave out are dropped. The marks of other scripts make letters.
     let key: String = name
-        .chars()
+        .nfkd()
+        .filter(|c| !('\u{300}'..='\u{36f}').contains(c))
+        .nfc()
         .filter(|c| c.is_alphanumeric())
         .flat_map(char::to_lowercase)
         .collect();
     if key.is_empty() { name.to_owned() } else { key }
 }
 
-/// The members of a credit such as `A feat. B`, `A & B` or `A (remixer)`.
+/// `name` with its accents stored as a keyboard types them. macOS stores a file's apart.
+pub(crate) fn composed(name: &str) -> String {
+    name.nfc().collect()
+}
+
+/// The members of a credit such as `A feat. B`, `A (ft. B)` or `A & B`, in lower case.
 pub(crate) fn members(credit: &str) -> Vec<String> {
-    let credit = credit.to_lowercase();
-    let main = credit.split(['(', '[']).next().unwrap_or_default();
-    let members = main
-        .replace(" feat.", "&")
-        .replace(" feat ", "&")
-        .replace(" ft.", "&");
-    members
-        .split('&')
+    let mut credit = credit.to_lowercase();
+    for lead in [" ", "(", "["] {
+        for word in ["featuring ", "feat.", "feat ", "ft.", "ft "] {
+            credit = credit.replace(&format!("{lead}{word}"), " & ");
+        }
+    }
+    credit
+        .split(" & ")
         .map(str::trim)
         .filter(|name| !name.is_empty())
         .map(String::from)
         .collect()
+}
+
+/// As [`members`], for the corpora that add a remixer in brackets: `A (remixer)`.
+pub(crate) fn members_without_remixer(credit: &str) -> Vec<String> {
+    members(credit.split(['(', '[']).next().unwrap_or_default())
 }
 
 /// A few of `names`, for a message.
@@ -50,11 +68,16 @@ pub(crate) fn some_of(names: &[impl AsRef<str>]) -> String {
 /// ```
 pub fn text_cell(name: &str) -> String {
     let formula =
-        name.starts_with(['=', '+', '-', '@', '\'']) || name.starts_with(char::is_whitespace);
+        name.starts_with(['=', '+', '-', '@', '#', '\'']) || name.starts_with(char::is_whitespace);
+    let is_numeric = |word: &str| {
+        let word = word.to_lowercase();
+        ["", "e", "t", "am", "pm"].contains(&word.as_str())
+            || word.len() >= 3 && MONTHS.split(' ').any(|month| month.starts_with(&word))
+    };
     let number = name.contains(|c: char| c.is_ascii_digit())
         && name
-            .chars()
-            .all(|c| c.is_ascii_digit() || " .,:/-+%$()eE".contains(c));
+            .split(|c: char| c.is_ascii_digit() || " .,:/-+%$€£¥()".contains(c))
+            .all(is_numeric);
     let truth = ["true", "false"]
         .iter()
         .any(|word| name.eq_ignore_ascii_case(word));
@@ -96,13 +119,28 @@ mod tests {
             to_cell(&["=1+1", "007", "3-4", "a;@b", "Leaf", "10cc"]),
             "'=1+1;'007;'3-4;a%3B@b;Leaf;10cc"
         );
+        for name in ["May 5", "1-Dec", "SEPT2", "3 AM", "€5", "#N/A", "1e5"] {
+            assert_eq!(text_cell(name), format!("'{name}"));
+        }
+        for name in ["May", "Maroon 5", "U2", "march/1.wav"] {
+            assert_eq!(text_cell(name), name);
+        }
+    }
+
+    #[test]
+    fn accents_do_not_make_another_name_but_the_marks_of_kana_do() {
+        for name in ["Bj\u{f6}rk", "Bjo\u{308}rk", "ＢＪＯＲＫ"] {
+            assert_eq!(key(name), "bjork");
+        }
+        assert_eq!(key("\u{304b}\u{3099}"), key("\u{304c}"));
+        assert_ne!(key("\u{304b}"), key("\u{304c}"));
     }
 
     #[test]
     fn guests_and_remixers_do_not_hide_an_artist() {
         assert_eq!(members("Triviul feat. The Fiend"), ["triviul", "the fiend"]);
         assert_eq!(
-            members("The Easton Ellises (Baumi)"),
+            members_without_remixer("The Easton Ellises (Baumi)"),
             ["the easton ellises"]
         );
     }

@@ -19,6 +19,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use csv::StringRecord;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::Error;
 
@@ -227,10 +228,10 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Whether two names differ only in letter case, or in spaces, hyphens and underscores.
+/// Whether two names differ only in letter case, spaces, hyphens, underscores or how accents are stored.
 pub(crate) fn same_name(left: &str, right: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = char> {
-        name.chars()
+        name.nfd()
             .filter(|&c| !c.is_whitespace() && c != '_' && c != '-')
             .flat_map(char::to_lowercase)
     }

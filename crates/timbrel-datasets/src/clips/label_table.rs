@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::{Entry, entry_in_folders};
 use crate::table::{Row, Table, same_name};
 use crate::{Error, Split, names};
@@ -14,8 +16,19 @@ const FILE: &[&str] = &["file", "path", "filename", "filepath"];
 const LABELS: &[&str] = &["labels", "label", "class", "classes"];
 /// Often a finer name than the class, so it gives labels only when nothing else does.
 const INSTRUMENTS: &[&str] = &["instruments", "instrument"];
-const ARTISTS: &[&str] = &["artists", "artist", "group", "groups", "performer"];
-const SONGS: &[&str] = &["songs", "song"];
+const ARTISTS: &[&str] = &[
+    "artists",
+    "artist",
+    "artist name",
+    "artist id",
+    "group",
+    "groups",
+    "group name",
+    "group id",
+    "performer",
+    "performers",
+];
+const SONGS: &[&str] = &["songs", "song", "song name", "song id"];
 /// Columns that may hold nothing but 0 and 1, yet are not classes.
 const NO_CLASSES: &[&str] = &["", "id", "index", "fold", "take", "split", "seconds"];
 
@@ -112,7 +125,7 @@ impl Columns {
         if file.is_empty() {
             return Err(row.error("the row names no file"));
         }
-        let path: PathBuf = folder.join(&file).components().collect();
+        let path = locate(folder, &file);
         let parts: Vec<String> = file
             .split('/')
             .filter(|part| *part != ".")
@@ -159,13 +172,12 @@ impl Columns {
             .flat_map(|&column| list(Some(column)))
             .collect();
         // In `piano/anna/waltz.wav`, labelled piano, the subfolder still ties clips together.
-        if let Some(by_folders) = by_folders.filter(|_| entry.artists.is_empty())
-            && entry
-                .present
-                .iter()
-                .any(|class| same_name(class, &by_folders.present[0]))
+        let is_label = |part: &String| entry.present.iter().any(|class| same_name(class, part));
+        if entry.artists.is_empty()
+            && let Some(class) = parts.iter().position(is_label)
+            && let [artist, _, ..] = &parts[class + 1..]
         {
-            entry.artists = by_folders.artists;
+            entry.artists = vec![artist.clone()];
         }
         if let Some(word) = self
             .split
@@ -182,6 +194,17 @@ impl Columns {
         entry.seconds = self.seconds.map(|column| row.number(column)).transpose()?;
         Ok(entry)
     }
+}
+
+/// The path of `file`, whose accents the disk may store otherwise than the table does.
+fn locate(folder: &Path, file: &str) -> PathBuf {
+    let path = |file: &str| -> PathBuf { folder.join(file).components().collect() };
+    if file.is_ascii() {
+        return path(file);
+    }
+    let forms: [String; 3] = [file.to_owned(), file.nfc().collect(), file.nfd().collect()];
+    let found = forms.iter().map(|form| path(form)).find(|own| own.exists());
+    found.unwrap_or_else(|| path(file))
 }
 
 fn split_list(cell: &str, separators: &[char]) -> Vec<String> {

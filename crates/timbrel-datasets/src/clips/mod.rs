@@ -2,7 +2,7 @@
 
 mod label_table;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::label_table::{MANIFEST_VERSION, VERSION_COLUMN};
@@ -82,11 +82,15 @@ impl Clips {
     pub fn read(path: impl AsRef<Path>) -> Result<(Self, Vec<Error>), Error> {
         let path = path.as_ref();
         let mut warnings = Vec::new();
-        let (entries, declared) = if path.is_dir() {
+        let (mut entries, mut declared) = if path.is_dir() {
             read_folder(path, &mut warnings)?
         } else {
             label_table::read(path)?
         };
+        let named = entries
+            .iter_mut()
+            .flat_map(|entry| entry.present.iter_mut().chain(&mut entry.unknown));
+        spell_alike(named.chain(&mut declared));
         let named = entries
             .iter()
             .flat_map(|entry| entry.present.iter().chain(&entry.unknown));
@@ -119,16 +123,13 @@ impl Clips {
     /// Gives every clip a side, with no artist or song on two, and every class on every side where
     /// that is possible. Clips keep a side that they have unless it leaks, which is a warning.
     pub fn split_by_artist(&mut self, shares: Shares, seed: u64) -> Vec<Error> {
+        let ties: Vec<_> = self.clips.iter().map(Clip::ties).collect();
         let items: Vec<_> = self
             .clips
             .iter()
-            .map(|clip| Item {
-                names: clip
-                    .artists
-                    .iter()
-                    .chain(&clip.songs)
-                    .map(String::as_str)
-                    .collect(),
+            .zip(&ties)
+            .map(|(clip, ties)| Item {
+                names: ties.iter().map(String::as_str).collect(),
                 classes: clip.present().collect(),
                 given: clip.split,
                 preferred: None,
@@ -149,6 +150,27 @@ impl Clip {
     pub(crate) fn present(&self) -> impl Iterator<Item = usize> {
         (0..self.labels.len()).filter(|&class| self.labels[class])
     }
+
+    /// Its artists, with a shared credit's members after the credit.
+    pub(crate) fn performers(&self) -> Vec<String> {
+        let members = self.artists.iter().map(|credit| names::members(credit));
+        let members = members.filter(|members| members.len() > 1).flatten();
+        self.artists.iter().cloned().chain(members).collect()
+    }
+
+    /// Every name that ties it to other clips, the artist first.
+    pub(crate) fn ties(&self) -> Vec<String> {
+        [self.performers(), self.songs.clone()].concat()
+    }
+}
+
+/// Gives classes that differ only in letter case, or in how accents are stored, the first's spelling.
+fn spell_alike<'a>(classes: impl Iterator<Item = &'a mut String>) {
+    let mut spellings = HashMap::new();
+    for class in classes {
+        let composed = names::composed(class);
+        class.clone_from(spellings.entry(composed.to_lowercase()).or_insert(composed));
+    }
 }
 
 /// The entries of a folder, and classes that exist even if no entry has them.
@@ -162,13 +184,17 @@ fn read_folder(root: &Path, warnings: &mut Vec<Error>) -> Result<(Vec<Entry>, Ve
     let all = files::list(root, warnings)?;
     let audio: Vec<_> = all
         .iter()
-        .filter(|path| files::has_extension(path, files::AUDIO_EXTENSIONS))
+        .filter(|path| files::has_extension(path, timbrel_audio::EXTENSIONS))
         .collect();
+    // An archive often unpacks to one more folder, so the table may lie anywhere above all audio.
     let is_table = |path: &&PathBuf| {
-        path.parent() == Some(root)
-            && TABLE_FILES.contains(&files::name(path).to_lowercase().as_str())
+        TABLE_FILES.contains(&files::name(path).to_lowercase().as_str())
+            && path
+                .parent()
+                .is_some_and(|folder| audio.iter().all(|file| file.starts_with(folder)))
     };
-    let (entries, declared, cause) = match all.iter().find(is_table) {
+    let tables = all.iter().filter(is_table);
+    let (entries, declared, cause) = match tables.min_by_key(|path| path.iter().count()) {
         Some(table) => {
             let (entries, declared) = label_table::read(table)?;
             (
@@ -181,9 +207,20 @@ fn read_folder(root: &Path, warnings: &mut Vec<Error>) -> Result<(Vec<Entry>, Ve
             let parts = audio
                 .iter()
                 .map(|path| (path, files::parts_below(root, path)));
-            let entries = parts
+            let entries: Vec<_> = parts
                 .filter_map(|(path, parts)| entry_in_folders(path, &parts))
                 .collect();
+            if let Some(first) = entries.first().filter(|first| first.split.is_none())
+                && entries.iter().all(|entry| entry.present == first.present)
+                && entries.iter().any(|entry| entry.artists != first.artists)
+            {
+                let class = &first.present[0];
+                let problem = format!(
+                    "its only class is {class:?}; if the classes are the folders inside that one, give {}",
+                    root.join(class).display()
+                );
+                warnings.push(Error::content(root, problem));
+            }
             (
                 entries,
                 Vec::new(),

@@ -18,7 +18,7 @@ pub(super) fn read(listing: &mut Listing) -> Result<Contents, Error> {
     for path in listing
         .files
         .iter()
-        .filter(|path| files::has_extension(path, files::AUDIO_EXTENSIONS))
+        .filter(|path| files::has_extension(path, timbrel_audio::EXTENSIONS))
     {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         // The tags in a name do not give the class: `cla` is both clarinet and classical.

@@ -283,7 +283,7 @@ impl<'a> SongReader<'a> {
             .filter(|artist| !artist.is_empty())
             .unwrap_or_else(|| prefix.clone());
         let mut aliases = [
-            names::members(&artist),
+            names::members_without_remixer(&artist),
             vec![prefix, text(&self.artist_index[song])],
         ]
         .concat();

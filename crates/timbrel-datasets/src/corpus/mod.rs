@@ -115,7 +115,7 @@ impl Corpus {
                     .filter(|&class| !clip.mask[class])
                     .collect(),
                 song: clip.songs.first().cloned().unwrap_or(own_name),
-                aliases: clip.songs,
+                aliases: clip.ties(),
                 artists: clip.artists,
                 split: clip.split,
                 path: Some(clip.path),
@@ -199,8 +199,8 @@ impl Corpus {
             let members = clip
                 .artists
                 .iter()
-                .flat_map(|credit| names::members(credit));
-            for name in members.chain(clip.artists.iter().chain(&clip.songs).cloned()) {
+                .flat_map(|credit| names::members_without_remixer(credit));
+            for name in members.chain(clip.ties()) {
                 let side = sides.entry(names::key(&name)).or_default();
                 *side = clip.split.max(*side);
             }

@@ -92,7 +92,7 @@ pub(super) fn read(listing: &mut Listing, errata: Errata) -> Result<Contents, Er
                 track,
                 song: song.name.clone(),
                 artists: vec![artist.to_owned()],
-                aliases: names::members(artist),
+                aliases: names::members_without_remixer(artist),
                 labels: vec![class],
                 isolated: true,
                 ..Stem::default()

@@ -209,7 +209,7 @@ fn list(root: &Path, warnings: &mut Vec<Error>) -> Result<Vec<Entry>, Error> {
     let mut entries = Vec::new();
     for path in files::list(root, warnings)? {
         let parts = files::parts_below(root, &path);
-        if parts.len() >= 2 && files::has_extension(&path, files::AUDIO_EXTENSIONS) {
+        if parts.len() >= 2 && files::has_extension(&path, timbrel_audio::EXTENSIONS) {
             // A file outside any subfolder is a performer of its own.
             let performer = parts[if parts.len() == 2 { 0..2 } else { 1..2 }].join("/");
             entries.push(Entry {

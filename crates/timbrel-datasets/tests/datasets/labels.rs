@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tempfile::tempdir;
-use timbrel_datasets::{Clips, Error, Shares, Split};
+use timbrel_datasets::{Audit, Clips, Error, Shares, Split};
 
 use crate::trees::{assert_warned, write};
 
@@ -96,4 +96,59 @@ fn subfolders_or_a_group_column_tie_clips_together() {
         );
         write(folder.path().join("manifest.csv"), &table);
     }
+}
+
+/// Checks that `Clips::split_by_artist` and the audit both take all clips for one artist's.
+fn assert_one_artist(mut clips: Clips) {
+    clips.split_by_artist(Shares::new(1.0, 0.0, 1.0).unwrap(), 0);
+    let first = clips.clips[0].split;
+    assert!(clips.clips.iter().all(|clip| clip.split == first));
+    for (clip, split) in clips.clips.iter_mut().zip(Split::ALL) {
+        clip.split = Some(split);
+    }
+    assert!(Audit::of(&[clips]).leaks());
+}
+
+#[test]
+fn an_artist_stays_one_however_a_table_names_them() {
+    let folder = tempdir().unwrap();
+    for text in [
+        "file,label,artist\na.wav,oboe,Zo\u{eb}\nb.wav,oboe,Zoe\u{308}\n",
+        "file,label,artist\na.wav,oboe,Ann\nb.wav,oboe,Bo (feat. Ann)\n",
+        "file,label,Artist_ID\na.wav,oboe,7\nb.wav,oboe,7\n",
+        "file,label\naudio/oboe/ann/a.wav,oboe\naudio/oboe/ann/b.wav,oboe\n",
+    ] {
+        assert_one_artist(read(folder.path(), text).unwrap());
+    }
+}
+
+#[test]
+fn a_class_stays_one_in_any_case_and_with_accents_stored_either_way() {
+    let folder = tempdir().unwrap();
+    let files = ["test/flu\u{302}te/a.webm", "train/Fl\u{fb}te/b.wav"];
+    let paths = files.map(|file| folder.path().join(file));
+    paths.iter().for_each(|path| write(path, ""));
+    let (clips, _) = Clips::read(folder.path()).unwrap();
+    assert_eq!(clips.classes, ["fl\u{fb}te"]);
+    assert_eq!(clips.clips.len(), 2);
+
+    let typed = read(folder.path(), "file,label\ntest/fl\u{fb}te/a.webm,flute\n");
+    assert!(typed.unwrap().clips[0].path.exists());
+}
+
+#[test]
+fn the_folder_around_an_unpacked_archive_is_not_taken_for_a_class() {
+    let folder = tempdir().unwrap();
+    for file in ["set/oboe/a.wav", "set/harp/b.wav"] {
+        write(folder.path().join(file), "");
+    }
+    assert_warned(
+        &Clips::read(folder.path()).unwrap().1,
+        &["only class", "set"],
+    );
+    let table = "file\noboe/a.wav\nharp/b.wav\n";
+    write(folder.path().join("set/labels.csv"), table);
+    let (clips, warnings) = Clips::read(folder.path()).unwrap();
+    assert_eq!(clips.classes, ["harp", "oboe"]);
+    assert!(warnings.is_empty());
 }
