@@ -1,6 +1,6 @@
 //! Sizes of the named architectures, and what a network refuses.
 
-use ndarray::{Array2, Array4, s};
+use ndarray::{Array2, Array4};
 
 use super::{message, random_batch, relative_error, scrambled};
 use crate::{Architecture, Conv, Head, Layer, Network};
@@ -99,8 +99,8 @@ fn an_example_scores_the_same_in_any_batch_layout_and_level() {
         .predict(Array4::zeros((1, 1, 32, 77)).view())
         .unwrap();
     let some = network
-        .predict((&inputs + 20.0).slice(s![..;-4, .., .., ..]))
+        .predict((&inputs + 20.0).slice_axis(ndarray::Axis(0), ndarray::Slice::new(0, None, -4)))
         .unwrap();
-    assert!(relative_error(&some, together.slice(s![..;-4, ..])) < 1e-5);
+    assert!(relative_error(&some, together.slice_axis(ndarray::Axis(0), ndarray::Slice::new(0, None, -4))) < 1e-5);
     assert!(relative_error(together.row(0), together.row(1)) > 1e-4);
 }
