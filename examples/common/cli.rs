@@ -60,6 +60,6 @@ pub fn report(error: &anyhow::Error) {
 }
 
 /// Unlike `eprintln!`, this does not panic when nobody reads the messages any more.
-fn say(line: std::fmt::Arguments<'_>) {
+pub fn say(line: std::fmt::Arguments<'_>) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }

@@ -3,14 +3,18 @@
 pub mod classes;
 pub mod cli;
 pub mod clip_audio;
-pub mod feature_name;
 pub mod feature_cache;
+pub mod feature_name;
 pub mod feature_table;
 pub mod library;
+pub mod network;
 pub mod output;
 pub mod pipeline;
+pub mod reduced;
 pub mod tagging;
 pub mod training;
 pub mod walk;
-pub mod network;
-pub mod reduced;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

@@ -262,7 +262,10 @@ mod tests {
             ..dense(&[], Head::Sigmoid)
         };
         let fitted = settings
-            .fit(corners().slice_axis(ndarray::Axis(0), (..3).into()), &[0, 1, 2])
+            .fit(
+                corners().slice_axis(ndarray::Axis(0), (..3).into()),
+                &[0, 1, 2],
+            )
             .unwrap();
         let model = Model::from_bytes(
             &fitted

@@ -55,7 +55,7 @@ impl Recognizer {
         &self.tagger
     }
 
-    /// Tags a file in constant memory. Damage is a warning on standard error.
+    /// Tags a file block by block. Damage is a warning on standard error.
     pub fn tag_file(&self, path: &Path) -> Result<Tags> {
         self.tag_reader(Reader::open(path)?, path, false, |_, _| Ok(()))
     }

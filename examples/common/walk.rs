@@ -97,8 +97,8 @@ fn is_audio(path: &Path) -> bool {
 
 fn is_litter(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default();
-    // A title may start with an ellipsis, which hides nothing on purpose.
-    let is_hidden = matches!(name.as_encoded_bytes(), [b'.', second, ..] if *second != b'.');
+    // A title may start with an ellipsis or a fraction, which hides nothing on purpose.
+    let is_hidden = matches!(name.as_encoded_bytes(), [b'.', second, ..] if *second != b'.' && !second.is_ascii_digit());
     is_hidden
         || LITTER
             .iter()

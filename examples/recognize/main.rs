@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use common::cli::Threads;
+use common::cli::{Threads, say};
 use common::library::{Shard, for_each_file};
 use common::output::check_paths;
 use common::tagging::Recognizer;
@@ -92,6 +92,25 @@ fn run(args: &Args) -> Result<()> {
         args.plot.iter().chain(&args.out),
     )?;
 
+    if let Some(plot) = &args.plot {
+        ensure!(
+            has_extension(plot, "png"),
+            "--plot would write a picture to {}: name a .png file",
+            plot.display()
+        );
+    }
+    if let Some(out) = &args.out {
+        ensure!(
+            !(args.json && has_extension(out, "csv")),
+            "--json would write JSON to {}: name a .jsonl file",
+            out.display()
+        );
+        ensure!(
+            !args.inputs.contains(&STANDARD_INPUT.into()),
+            "--out knows files by name, and standard input has none: redirect the output instead"
+        );
+    }
+
     let mut files = args.shard.select(files);
     // Only the first shard has the header, so that the shards, joined, equal one run.
     let header = if args.shard.part().0 == 1 {
@@ -108,6 +127,12 @@ fn run(args: &Args) -> Result<()> {
                     .as_ref()
                     .is_ok_and(|file| results.tick_off(&report.file_cell(file)))
             });
+            // Other music moves the shards' edges, and rows would repeat in their neighbours.
+            ensure!(
+                args.shard.part().1 == 1 || results.is_all_ticked_off(),
+                "{} has files from outside this shard: shards need the list that they began with, so join them and go on without --shard",
+                path.display()
+            );
             Box::new(results.into_file())
         }
         None => {
@@ -123,7 +148,10 @@ fn run(args: &Args) -> Result<()> {
 
 fn recognize(args: &Args, recognizer: &Recognizer, report: &Report, path: &Path) -> Result<String> {
     let reader = if args.inputs.is_empty() {
-        eprintln!("No file was given, so this is {}.", demo::DESCRIPTION);
+        say(format_args!(
+            "No file was given, so this is {}.",
+            demo::DESCRIPTION
+        ));
         demo::reader()?
     } else if path == Path::new(STANDARD_INPUT) {
         ReadOptions::new().open_stream(std::io::stdin(), "standard input")?
@@ -150,14 +178,20 @@ fn recognize(args: &Args, recognizer: &Recognizer, report: &Report, path: &Path)
     report.file(path, &tags)
 }
 
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension()
+        .is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}
+
 impl Args {
     fn format(&self) -> Format {
-        let extension = self.out.as_deref().and_then(Path::extension);
         if self.audacity {
             Format::Audacity
         } else if self.csv
-            || !self.json
-                && extension.is_some_and(|extension| extension.eq_ignore_ascii_case("csv"))
+            || self
+                .out
+                .as_ref()
+                .is_some_and(|out| has_extension(out, "csv"))
         {
             Format::Csv
         } else if self.json || self.out.is_some() || self.embeddings {

@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -19,7 +19,7 @@ const CURE: &str = "repeat the options of the run that wrote it, or name another
 pub struct ResultsFile {
     file: File,
     /// How many rows each name has.
-    done: HashMap<String, usize>,
+    done: HashMap<PathBuf, usize>,
 }
 
 #[derive(Deserialize)]
@@ -32,6 +32,10 @@ struct Row {
 impl ResultsFile {
     /// Reads what the file has, and cuts off an unfinished row. A new file gets the `header`.
     pub fn open(path: &Path, report: &Report, header: &str) -> Result<Self> {
+        ensure!(
+            path.is_file() || !path.exists(),
+            "it is no ordinary file, so it cannot be resumed; redirect the output instead"
+        );
         let mut file = File::options()
             .read(true)
             .write(true)
@@ -42,13 +46,15 @@ impl ResultsFile {
             .context("another run is writing to it; wait for that one, or name another file")?;
         let (mut reader, mut row) = (BufReader::new(&file), Vec::new());
         let (mut done, mut whole_bytes, mut number) = (HashMap::new(), 0, 1);
+        let mut has_rows = false;
         while read_row(&mut reader, report.format, &mut row)? {
-            if whole_bytes > 0 || row != header.as_bytes() {
+            if ![&b""[..], header.trim_end().as_bytes()].contains(&row.trim_ascii_end()) {
                 let name = file_of(&row, report).with_context(|| {
                     format!("row {number} is not from this model with these options; {CURE}")
                 })?;
-                *done.entry(name).or_insert(0) += 1;
+                *done.entry(key(&name)).or_insert(0) += 1;
             }
+            has_rows |= !row.trim_ascii().is_empty();
             whole_bytes += row.len() as u64;
             number += 1;
         }
@@ -58,14 +64,14 @@ impl ResultsFile {
         } else {
             br#"{"file":"#
         };
-        let is_ours = whole_bytes > 0
+        let is_ours = has_rows
             || opening.starts_with(&row)
             || !opening.is_empty() && row.starts_with(opening);
         ensure!(is_ours, "it holds something other than results; {CURE}");
 
         file.set_len(whole_bytes)?;
         file.seek(SeekFrom::End(0))?;
-        if whole_bytes == 0 {
+        if !has_rows {
             file.write_all(header.as_bytes())?;
         }
         Ok(Self { file, done })
@@ -74,16 +80,29 @@ impl ResultsFile {
     /// Whether a row with this name is there, which then does not count again.
     pub fn tick_off(&mut self, name: &str) -> bool {
         self.done
-            .get_mut(name)
+            .get_mut(&key(name))
             .filter(|rows| **rows > 0)
             .map(|rows| *rows -= 1)
             .is_some()
+    }
+
+    /// Whether every row has been ticked off.
+    pub fn is_all_ticked_off(&self) -> bool {
+        self.done.values().all(|&rows| rows == 0)
     }
 
     /// The locked file, ready for the next row.
     pub fn into_file(self) -> File {
         self.file
     }
+}
+
+/// A name without the `./` that changes nothing.
+fn key(name: &str) -> PathBuf {
+    Path::new(name)
+        .components()
+        .filter(|part| *part != Component::CurDir)
+        .collect()
 }
 
 /// Reads the next row. False if the file ends before it does.

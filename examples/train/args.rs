@@ -109,6 +109,14 @@ pub struct Args {
     /// Stop after so many checks without a better validation score
     #[arg(long, value_name = "N", help_heading = "Trainer")]
     patience: Option<u32>,
+    /// Give these classes thresholds at which 98% of their reports on validation are right, not 85%
+    #[arg(
+        long,
+        value_name = "CLASS",
+        value_delimiter = ',',
+        help_heading = "Trainer"
+    )]
+    pub strict: Vec<String>,
     /// Leave the first layers of --from as they are [default: the first half]
     #[arg(long, value_name = "N", requires = "from", help_heading = "Trainer")]
     frozen: Option<usize>,

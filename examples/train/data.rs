@@ -1,5 +1,6 @@
 //! The audio, features and examples that the command line asks for.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -10,6 +11,7 @@ use common::training::mixed::Mixed;
 use common::training::{Examples, LEVEL_DB, TAGGER_CLIP, tagger_recipe};
 use timbrel_datasets::Clips;
 use timbrel_datasets::studio::{Settings, Sources};
+use timbrel_datasets::table::Table;
 use timbrel_features::{Channels, Extractor, Recipe};
 use timbrel_models::Clip;
 
@@ -48,8 +50,9 @@ pub fn input(args: &Args) -> Result<(Recipe, Clip)> {
 
 pub fn examples(args: &Args, recipe: &Recipe, clip: Clip) -> Result<Box<dyn Examples>> {
     let (clips, warnings) = Clips::read(&args.data)?;
+    let is_mixable = is_folder_per_class(&args.data, &clips) || describes_recordings(&args.data);
     let wants_mixing = args.midi.is_some() || args.ensembles.is_some() || !args.more.is_empty();
-    if args.no_mixing || args.softmax || !is_folder_per_class(&args.data, &clips) {
+    if args.no_mixing || args.softmax || !is_mixable {
         ensure!(
             !wants_mixing,
             "--midi, --more and --ensembles are for mixing; give a folder per class, without --no-mixing or --softmax"
@@ -76,10 +79,15 @@ pub fn examples(args: &Args, recipe: &Recipe, clip: Clip) -> Result<Box<dyn Exam
     if args.from.is_some() && args.midi.is_none() {
         settings.class_count_weights = FINE_TUNING_CLASS_COUNTS.to_vec();
     }
+    let below = clips
+        .clips
+        .iter()
+        .filter_map(|clip| clip.path.strip_prefix(&args.data).ok());
+    let folders: BTreeSet<_> = below.filter_map(|path| path.iter().next()).collect();
     // Each class must be absent from a good share of the examples.
     settings
         .class_count_weights
-        .truncate((clips.classes.len() * 2 / 3).max(1));
+        .truncate((folders.len() * 2 / 3).max(1));
     let held_out = args.validation_soundfont.len();
     Ok(Box::new(Mixed::load(
         &sources,
@@ -103,6 +111,13 @@ fn is_folder_per_class(data: &Path, clips: &Clips) -> bool {
             .next()
             .is_some_and(|(class, _)| clip.path.starts_with(data.join(class)));
         clip.split.is_none() && lies_in_class && labels.next().is_none()
+    })
+}
+
+/// Whether a manifest says how the folder's files can be played, rather than labelling them.
+fn describes_recordings(data: &Path) -> bool {
+    Table::read(data.join("manifest.csv"), &["path", "file"]).is_ok_and(|table| {
+        table.column(&["kind", "pitch"]).is_some() && table.column(&["labels", "split"]).is_none()
     })
 }
 

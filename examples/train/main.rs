@@ -6,9 +6,9 @@ mod data;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
-use common::cli::{progress_bar, warn};
+use common::cli::{progress_bar, say, warn};
 use common::output::check_paths;
 use common::reduced::Reducer;
 use common::tagging::load_model;
@@ -28,10 +28,18 @@ fn main() -> ExitCode {
 }
 
 fn run(args: &Args) -> Result<()> {
-    let (curves, device) = (curves::paths(&args.out), args.device()?);
+    let (checkpoint, device) = (args.out.with_extension("checkpoint"), args.device()?);
+    let inputs = [&args.data]
+        .into_iter()
+        .chain(&args.from)
+        .chain(&args.ensembles)
+        .chain(&args.soundfont)
+        .chain(&args.validation_soundfont);
     check_paths(
-        [&args.data].into_iter().chain(&args.from),
-        [&args.out].into_iter().chain(&curves),
+        inputs,
+        [&args.out, &checkpoint]
+            .into_iter()
+            .chain(&curves::paths(&args.out)),
     )?;
     let keep = args
         .components
@@ -71,6 +79,9 @@ fn run(args: &Args) -> Result<()> {
         examples = Box::new(flattened);
     }
     let classes = examples.classes();
+    if let Some(unknown) = args.strict.iter().find(|name| !classes.contains(name)) {
+        bail!("--strict names {unknown:?}; the classes are {classes:?}");
+    }
     let network = match base {
         Some(base)
             if base.classes() == classes && base.network().architecture().head == args.head() =>
@@ -91,7 +102,6 @@ fn run(args: &Args) -> Result<()> {
         .min(VALIDATION_SAMPLES / (clip.samples * clip.channels));
     let validation = examples.validation(most)?;
 
-    let checkpoint = args.out.with_extension("checkpoint");
     let identity = training::identity(&*examples, &network, args.batch)?;
     let settings = args.settings(network.architecture());
     let trainer =
@@ -108,11 +118,16 @@ fn run(args: &Args) -> Result<()> {
     };
     let precisions = training::average_precisions(&scores, &truth)?;
     if precisions.iter().any(Option::is_some) {
-        model = model.calibrated(scores.view(), truth.view())?;
-    } else {
-        warn(
-            "no performer could be held out, so the model is neither validated nor calibrated; give each class several",
-        );
+        model = model.calibrated(scores.view(), truth.view(), &args.strict)?;
+    }
+    for (class, _) in classes
+        .iter()
+        .zip(&precisions)
+        .filter(|(_, precision)| precision.is_none())
+    {
+        warn(format!(
+            "no performer of {class:?} could be held out, so its scores are unchecked; give it several"
+        ));
     }
     let model = model.with_clip(clip)?;
     model.save(&args.out)?;
@@ -127,7 +142,7 @@ fn train(
     validation: &[Example],
 ) -> Result<Network> {
     if let Some(check) = trainer.checks().last() {
-        eprintln!("resuming from step {}", check.step);
+        say(format_args!("resuming from step {}", check.step));
     }
     let bar = progress_bar(1000);
     let batches = training::batches(examples, args.batch, trainer.batches_seen());
@@ -147,10 +162,10 @@ fn train(
                     .map(|score| format!(", validation macro AP {score:.3}"))
                     .unwrap_or_default();
                 bar.suspend(|| {
-                    eprintln!(
+                    say(format_args!(
                         "step {}: {:.0} s, loss {:.3}{score}",
                         check.step, check.seconds, check.loss
-                    )
+                    ))
                 });
                 // A picture that cannot be written is no reason to lose a long run.
                 _ = curves::write(&args.out, progress.checks)

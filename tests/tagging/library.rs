@@ -14,7 +14,7 @@ fn write_library(root: &Path) {
     } else {
         "=b,.wav"
     };
-    for (number, name) in ["a.wav", odd, "c/ü.WAV", "c/d.wav", "e.wav"]
+    for (number, name) in ["a.wav", odd, "c/ü.WAV", "c/.38 d.wav", "e.wav"]
         .iter()
         .enumerate()
     {
@@ -71,6 +71,14 @@ fn a_run_that_was_cut_anywhere_resumes_to_the_same_file() {
             .windows(5)
             .position(|bytes| bytes == b"lines")
             .unwrap_or(1);
+        let again = ["./music", "--out", name];
+        succeeds(example("recognize").current_dir(folder.path()).args(again));
+        assert_eq!(fs::read(&path).unwrap(), whole);
+        let shard = ["music", "--out", name, "--shard", "1/2"];
+        assert!(
+            fails(example("recognize").current_dir(folder.path()).args(shard))
+                .contains("outside this shard")
+        );
         for kept in [
             3,
             inside_odd_name,

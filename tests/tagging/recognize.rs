@@ -184,6 +184,15 @@ fn bad_files_are_named_and_the_rest_are_handled() {
         )
         .contains("already an input")
     );
+    assert!(
+        fails(
+            example("recognize")
+                .arg(&paths[3])
+                .arg("--plot")
+                .arg(&paths[2])
+        )
+        .contains(".png")
+    );
 }
 
 #[test]

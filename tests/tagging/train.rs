@@ -100,7 +100,7 @@ fn other_networks_and_features_are_trained_from_a_table() {
     write_data(folder.path());
     for model in [
         "--architecture musdb-dense --features mfcc --components 4",
-        "--architecture shallow --features bark-means --stereo --softmax",
+        "--architecture shallow --features mfcc-means --stereo --softmax",
         "--architecture lenet --features bark --rate 32000",
     ] {
         succeeds(&mut train(
@@ -115,6 +115,17 @@ fn other_networks_and_features_are_trained_from_a_table() {
 fn mistakes_are_explained_before_any_training() {
     let folder = tempdir().unwrap();
     write_data(folder.path());
+    write_wav(&folder.path().join("mute/a/1.wav"), &tone(200.0, 0.5));
+    write_wav(&folder.path().join("mute/b/1.wav"), &[0.0; 8000]);
+    let mut clash = example("train");
+    assert!(
+        fails(
+            clash
+                .current_dir(folder.path())
+                .args(["data", "--out", "m.checkpoint"])
+        )
+        .contains("another name")
+    );
     for (arguments, cause) in [
         ("nowhere", "nowhere"),
         ("data --minutes 0", "--minutes is 0"),
@@ -122,6 +133,8 @@ fn mistakes_are_explained_before_any_training() {
         ("data --components 3", "dense net"),
         ("table.csv --midi data", "folder per class"),
         ("data --from table.csv", "table.csv"),
+        ("data --strict middle", "middle"),
+        ("mute", "silent or unreadable"),
     ] {
         let message = fails(&mut train(folder.path(), arguments));
         assert!(message.contains(cause), "{arguments}: {message}");

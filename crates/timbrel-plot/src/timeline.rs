@@ -269,7 +269,8 @@ mod tests {
         let picture = timeline.draw().unwrap();
         let extent = |y: u32, RGBColor(red, green, blue)| {
             let has_colour = |&x: &usize| {
-                [0, 1, 2].map(|colour| picture.pixels()[[y as usize, x, colour]]) == [red, green, blue]
+                [0, 1, 2].map(|colour| picture.pixels()[[y as usize, x, colour]])
+                    == [red, green, blue]
             };
             let mut columns = (0..(WIDTH_PIXELS - BAR_PIXELS) as usize).filter(has_colour);
             Some([columns.next()?, columns.next_back()?])

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::sampler::Sound;
 use crate::random::{Draw, Random};
-use crate::{Clip, Clips, Error};
+use crate::{Clip, Clips, Error, Split};
 
 #[derive(Debug)]
 pub(super) struct Ensemble {
@@ -25,14 +25,18 @@ pub(super) fn draw<'a>(ensembles: &'a [Ensemble], random: &mut Random) -> Option
     Some(&ensembles[random.weighted(ensembles.iter().map(|one| one.weight))?])
 }
 
-/// Reads a table of labels. The `classes` that it does not name are unknown.
+/// Reads a table of labels. The `classes` that it does not name are unknown, and rows of
+/// another side than training are left out.
 pub(super) fn load(
     table: &Path,
     classes: &[String],
     rate_hz: u32,
     warnings: &mut Vec<Error>,
 ) -> Result<Vec<Ensemble>, Error> {
-    let (table_clips, table_warnings) = Clips::read(table)?;
+    let (mut table_clips, table_warnings) = Clips::read(table)?;
+    table_clips
+        .clips
+        .retain(|clip| clip.split.is_none_or(|split| split == Split::Train));
     warnings.extend(table_warnings);
     let column_of = |class: &String| {
         table_clips

@@ -1,6 +1,6 @@
 //! Loads a folder of recordings, by class and performer.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -143,6 +143,7 @@ pub(super) fn load(
     };
     let loaded: Vec<_> = entries.par_iter().map(decode).collect();
 
+    let folders: BTreeSet<_> = entries.iter().map(|entry| entry.folder.clone()).collect();
     let mut recordings = Recordings::default();
     let mut clips: BTreeMap<_, BTreeMap<_, Vec<Clip>>> = BTreeMap::new();
     for (entry, loaded) in entries.into_iter().zip(loaded) {
@@ -201,6 +202,17 @@ pub(super) fn load(
             root,
             format!("no usable recording{cause}; {expected}"),
         ));
+    }
+    let is_class = |folder: &&String| {
+        ![ROOMS_FOLDER, OTHERS_FOLDER, NOISES_FOLDER].contains(&&*folder.to_lowercase())
+    };
+    if let Some(lost) = folders
+        .iter()
+        .filter(is_class)
+        .find(|folder| !recordings.classes.contains_key(*folder))
+    {
+        let problem = "every file of this class is silent or unreadable; add one that plays, or remove the folder";
+        return Err(Error::content(&root.join(lost), problem));
     }
     Ok(recordings)
 }

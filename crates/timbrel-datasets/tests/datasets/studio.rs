@@ -10,7 +10,12 @@ use crate::trees::{self, RATE_HZ, assert_warned, share_of, tone};
 /// Without what changes pitch or hides a source, so that each label can be measured.
 fn plain() -> Settings {
     let mut settings = Settings::new(RATE_HZ, 8000);
-    (settings.shift_semitones, settings.equaliser_db, settings.quiet_share, settings.low_pass_share) = (0.0, 0.0, 0.0, 0.0);
+    (
+        settings.shift_semitones,
+        settings.equaliser_db,
+        settings.quiet_share,
+        settings.low_pass_share,
+    ) = (0.0, 0.0, 0.0, 0.0);
     settings
 }
 
@@ -22,8 +27,15 @@ fn load(sources: &Sources) -> Studio {
 fn labels_are_audible_and_examples_repeat() {
     let root = tempdir().unwrap();
     for (class, name) in ["a", "b", "c"].iter().enumerate() {
-        let resting = [tone(class, 1.0, 0.02 + 0.4 * class as f32), vec![0.0; 24_000], tone(class, 1.0, 0.02)];
-        trees::write_wav(root.path().join(format!("{name}/player/1.wav")), &resting.concat());
+        let resting = [
+            tone(class, 1.0, 0.02 + 0.4 * class as f32),
+            vec![0.0; 24_000],
+            tone(class, 1.0, 0.02),
+        ];
+        trees::write_wav(
+            root.path().join(format!("{name}/player/1.wav")),
+            &resting.concat(),
+        );
     }
     trees::write(root.path().join("a/player/broken.wav"), "not audio");
     let (studio, warnings) = Studio::load(&Sources::new(root.path()), plain(), |_, _| {}).unwrap();
@@ -33,9 +45,17 @@ fn labels_are_audible_and_examples_repeat() {
         let example = studio.example(3, index);
         assert_eq!(example, studio.example(3, index));
         assert!(example.samples.iter().all(|sample| sample.is_finite()));
-        for (class, &plays) in example.labels.iter().enumerate().filter(|_| example.labels.contains(&true)) {
+        for (class, &plays) in example
+            .labels
+            .iter()
+            .enumerate()
+            .filter(|_| example.labels.contains(&true))
+        {
             let share = share_of(class, ndarray::aview1(&example.samples));
-            assert!(if plays { share > 0.005 } else { share < 0.005 }, "example {index}, class {class}: {share}");
+            assert!(
+                if plays { share > 0.005 } else { share < 0.005 },
+                "example {index}, class {class}: {share}"
+            );
             labelled += usize::from(plays);
         }
     }
@@ -46,12 +66,24 @@ fn labels_are_audible_and_examples_repeat() {
 fn held_out_performers_are_heard_in_validation_alone() {
     let root = tempdir().unwrap();
     for performer in 0..2 {
-        trees::write_wav(root.path().join(format!("a/{performer}/1.wav")), &tone(performer, 2.0, 0.5));
+        trees::write_wav(
+            root.path().join(format!("a/{performer}/1.wav")),
+            &tone(performer, 2.0, 0.5),
+        );
     }
-    let (training, validation) = load(&Sources::new(root.path())).split(&HoldOut::performers(0.5, 0)).unwrap();
+    let (training, validation) = load(&Sources::new(root.path()))
+        .split(&HoldOut::performers(0.5, 0))
+        .unwrap();
     let [training, validation] = [training, validation].map(|studio| {
-        let examples: Vec<_> = (0..30).map(|index| studio.example(0, index)).filter(|example| example.labels[0]).collect();
-        [0, 1].map(|performer| examples.iter().any(|example| share_of(performer, ndarray::aview1(&example.samples)) > 0.1))
+        let examples: Vec<_> = (0..30)
+            .map(|index| studio.example(0, index))
+            .filter(|example| example.labels[0])
+            .collect();
+        [0, 1].map(|performer| {
+            examples
+                .iter()
+                .any(|example| share_of(performer, ndarray::aview1(&example.samples)) > 0.1)
+        })
     });
     assert!(training[0] != training[1] && validation == training.map(|heard| !heard));
 }
@@ -61,7 +93,15 @@ fn write_midi(path: &Path, key: u8) {
     let mut track = vec![0, 0xC0, 73];
     (0..40).for_each(|_| track.extend([0, 0x90, key, 100, 96, 0x80, key, 0]));
     track.extend([0, 0xFF, 0x2F, 0]);
-    trees::write(path, [b"MThd\0\0\0\x06\0\0\0\x01\0\x60MTrk", &(track.len() as u32).to_be_bytes()[..], &track].concat());
+    trees::write(
+        path,
+        [
+            b"MThd\0\0\0\x06\0\0\0\x01\0\x60MTrk",
+            &(track.len() as u32).to_be_bytes()[..],
+            &track,
+        ]
+        .concat(),
+    );
 }
 
 #[test]
@@ -71,9 +111,13 @@ fn recorded_notes_play_the_keys_of_a_midi_part() {
     let key = 69.0 + 12.0 * (trees::class_hz(1) / 440.0).log2();
     let mut manifest = "path,kind,pitch\n".to_owned();
     for semitones in [-1.5f32, 1.5] {
-        let step = std::f32::consts::TAU * 440.0 * ((key + semitones - 69.0) / 12.0).exp2() / RATE_HZ as f32;
+        let step = std::f32::consts::TAU * 440.0 * ((key + semitones - 69.0) / 12.0).exp2()
+            / RATE_HZ as f32;
         let samples: Vec<_> = (0..16_000).map(|n| 0.5 * (step * n as f32).sin()).collect();
-        trees::write_wav(root.path().join(format!("train/piano/p/{semitones}.wav")), &samples);
+        trees::write_wav(
+            root.path().join(format!("train/piano/p/{semitones}.wav")),
+            &samples,
+        );
         manifest += &format!("piano/p/{semitones}.wav,note,{}\n", key.round() + semitones);
     }
     trees::write(root.path().join("train/manifest.csv"), manifest);
@@ -81,6 +125,14 @@ fn recorded_notes_play_the_keys_of_a_midi_part() {
     let mut sources = Sources::new(root.path().join("train"));
     sources.midi = Some(root.path().join("midi"));
     let studio = load(&sources);
-    let played: Vec<_> = (0..20).map(|index| studio.example(0, index)).filter(|example| example.labels[0]).collect();
-    assert!(played.len() > 10 && played.iter().all(|example| share_of(1, ndarray::aview1(&example.samples)) > 0.7));
+    let played: Vec<_> = (0..20)
+        .map(|index| studio.example(0, index))
+        .filter(|example| example.labels[0])
+        .collect();
+    assert!(
+        played.len() > 10
+            && played
+                .iter()
+                .all(|example| share_of(1, ndarray::aview1(&example.samples)) > 0.7)
+    );
 }

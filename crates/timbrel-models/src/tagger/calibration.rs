@@ -2,10 +2,12 @@
 
 use ndarray::{Array2, ArrayView1, ArrayView2};
 
+use crate::error::require;
 use crate::{Error, Head, Model};
 
-/// A class's threshold must make at least this share of its reports right.
+/// A class's threshold must make at least this share of its reports right; or this, if it is strict.
 const LEAST_PRECISION: f64 = 0.85;
+const STRICT_PRECISION: f64 = 0.98;
 /// A class with fewer examples than this, present or absent, keeps a threshold of 0.5.
 const FEWEST_EXAMPLES: usize = 20;
 /// The pull of the fitted line towards leaving the scores alone, in examples.
@@ -17,15 +19,25 @@ impl Model {
     /// One slope and offset for all logits are fitted to the labels and folded into the output
     /// layer; a line for each class would learn the few performers that were held out. Each class
     /// then gets the threshold, from 0.3 to 0.95, with the best F1 among those with a precision of
-    /// 0.85, or 0.95 if none has. A softmax head is left as it is.
+    /// 0.85, or 0.95 if none has. The `strict` classes need a precision of 0.98: name those that do
+    /// worse on real music than on such examples. A softmax head is left as it is.
     ///
     /// # Errors
-    /// [`Error::Input`] if the shapes differ, or a score is not from 0 to 1.
+    /// [`Error::Input`] if the shapes differ or a score is not from 0 to 1, and [`Error::Setting`]
+    /// if a strict class is not one of the model's.
     pub fn calibrated(
         self,
         scores: ArrayView2<f32>,
         truth: ArrayView2<Option<bool>>,
+        strict: &[String],
     ) -> Result<Self, Error> {
+        let are_known = strict.iter().all(|class| self.classes().contains(class));
+        require(
+            are_known,
+            "strict",
+            strict,
+            format!("some of {:?}", self.classes()),
+        )?;
         let classes = self.classes().len();
         if scores.dim() != truth.dim()
             || scores.ncols() != classes
@@ -51,12 +63,23 @@ impl Model {
             .columns()
             .into_iter()
             .zip(truth.columns())
-            .map(|(scores, truth)| threshold(scores, truth));
+            .zip(self.classes())
+            .map(|((scores, truth), class)| {
+                threshold(
+                    scores,
+                    truth,
+                    if strict.contains(class) {
+                        STRICT_PRECISION
+                    } else {
+                        LEAST_PRECISION
+                    },
+                )
+            })
+            .collect();
         let network = self
             .network()
             .with_logits_mapped(slope as f32, offset as f32)?;
-        self.with_network(network)
-            .with_thresholds(thresholds.collect())
+        self.with_network(network).with_thresholds(thresholds)
     }
 }
 
@@ -96,7 +119,7 @@ fn fit_line(logits: &Array2<f64>, truth: ArrayView2<Option<bool>>) -> (f64, f64)
     (slope, offset)
 }
 
-fn threshold(scores: ArrayView1<f64>, truth: ArrayView1<Option<bool>>) -> f32 {
+fn threshold(scores: ArrayView1<f64>, truth: ArrayView1<Option<bool>>, precision: f64) -> f32 {
     let count = |label: bool, from: f32| {
         let pairs = scores.iter().zip(truth);
         pairs
@@ -115,7 +138,8 @@ fn threshold(scores: ArrayView1<f64>, truth: ArrayView1<Option<bool>>) -> f32 {
                 count(false, threshold) as f64,
             );
             let f1 = 2.0 * hits / (hits + alarms + positives as f64);
-            (hits >= LEAST_PRECISION * (hits + alarms)).then_some((threshold, f1))
+            // One more alarm is assumed, so that a few lucky reports prove nothing.
+            (hits >= precision * (hits + alarms + 1.0)).then_some((threshold, f1))
         });
     let nearer_half = |left: f32, right: f32| (right - 0.5).abs().total_cmp(&(left - 0.5).abs());
     let best = candidates.max_by(|left, right| {

@@ -5,12 +5,18 @@ use crate::Model;
 
 /// Windows this far under the loudest are the tail of a fade, or the room before the music.
 const AUDIBLE_RANGE_DB: f32 = 50.0;
-/// A class is judged by its best 10 s, or 0.7·√seconds of a signal longer than 200 s: a long signal
-/// gives chance more tries.
+/// Windows this far under the loudest are hiss around the music, unless a class scores this much.
+const BACKGROUND_DB: f32 = 20.0;
+const BACKGROUND_SCORE: f32 = 0.4;
+/// A passage under this share of the longest window is a stray noise.
+const STRAY_SHARE: f64 = 0.2;
+/// A class is judged by its best 10 s, or 0.7·√seconds, or 1% of the signal, whichever is longest:
+/// a long signal gives chance more tries.
 const LEAST_EVIDENCE_SECONDS: f64 = 10.0;
 const EVIDENCE_GROWTH: f64 = 0.7;
+const LEAST_EVIDENCE_SHARE: f64 = 0.01;
 /// Multiples of that time, with their weights. A class that goes on outranks one that passes by.
-const SCALES: [(f64, f32); 3] = [(1.0, 0.6), (3.0, 0.25), (9.0, 0.15)];
+const SCALES: [(f64, f32); 3] = [(1.0, 0.75), (3.0, 0.15), (9.0, 0.1)];
 /// A segment goes on while the score stays above this share of the threshold.
 const HOLD_SHARE: f32 = 0.8;
 /// Shorter gaps in a segment are closed, and then shorter segments are dropped.
@@ -58,14 +64,7 @@ impl Tags {
         windows: Vec<Window>,
         embedding: Vec<f32>,
     ) -> Self {
-        let loudest = windows
-            .iter()
-            .map(|window| window.level_db)
-            .fold(f32::MIN, f32::max);
-        let audible: Vec<_> = windows
-            .iter()
-            .filter(|window| window.level_db > loudest - AUDIBLE_RANGE_DB)
-            .collect();
+        let audible = audible(&windows);
         let (mut scores, mut present, mut segments) = (Vec::new(), Vec::new(), Vec::new());
         for (class, &threshold) in model.thresholds().iter().enumerate() {
             let score = whole_score(
@@ -111,6 +110,31 @@ impl Tags {
     }
 }
 
+/// The windows that belong to the music.
+fn audible(windows: &[Window]) -> Vec<&Window> {
+    let length = |window: &Window| window.end_seconds - window.start_seconds;
+    let longest = windows.iter().map(length).fold(0.0, f64::max);
+    let mut kept: Vec<_> = windows
+        .iter()
+        .filter(|window| length(window) >= STRAY_SHARE * longest)
+        .collect();
+    let loudest = kept
+        .iter()
+        .map(|window| window.level_db)
+        .fold(f32::MIN, f32::max);
+    kept.retain(|window| {
+        let has_class = window.scores.iter().any(|&score| score >= BACKGROUND_SCORE);
+        window.level_db
+            > loudest
+                - if has_class {
+                    AUDIBLE_RANGE_DB
+                } else {
+                    BACKGROUND_DB
+                }
+    });
+    kept
+}
+
 fn mean(values: &[f32]) -> f32 {
     values.iter().sum::<f32>() / values.len().max(1) as f32
 }
@@ -119,7 +143,10 @@ fn mean(values: &[f32]) -> f32 {
 pub(super) fn whole_score(mut scores: Vec<f32>, hop_seconds: f64) -> f32 {
     scores.sort_by(|left, right| right.total_cmp(left));
     let seconds = scores.len() as f64 * hop_seconds;
-    let evidence = LEAST_EVIDENCE_SECONDS.max(EVIDENCE_GROWTH * seconds.sqrt()) / hop_seconds;
+    let evidence = LEAST_EVIDENCE_SECONDS
+        .max(EVIDENCE_GROWTH * seconds.sqrt())
+        .max(LEAST_EVIDENCE_SHARE * seconds)
+        / hop_seconds;
     let best = |scale: f64| mean(&scores[..((scale * evidence).ceil() as usize).min(scores.len())]);
     let blend: f32 = SCALES
         .iter()

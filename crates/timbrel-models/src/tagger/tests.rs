@@ -105,17 +105,13 @@ fn windows_cover_the_sound_to_its_end() {
 #[test]
 fn silence_level_and_offset_change_no_score() {
     for samples in [100, 1700, 8500] {
-        let (sound, silence) = (noise(1, samples, 0), Array2::zeros((1, 30_123)));
+        let (mut sound, silence) = (noise(1, samples, 0), Array2::zeros((1, 30_123)));
+        (sound[[0, 0]], sound[[0, samples - 1]]) = (0.0, 0.0);
         let plain = tag(&[&sound]);
         let padded = tag(&[&silence, &sound, &silence]);
         assert!(plain.scores.iter().all(|&score| score > 0.0));
-        // The step into the silence is one more sample of the passage, and only the last clip has it.
-        assert_close(
-            &window_scores(&padded)[..2 * plain.windows.len() - 2],
-            &window_scores(&plain)[..2 * plain.windows.len() - 2],
-            1e-6,
-        );
-        assert_eq!(padded.windows.len(), plain.windows.len());
+        assert_close(&window_scores(&padded), &window_scores(&plain), 1e-6);
+
         assert_close(
             &tag(&[&(&sound * 32_768.0 + 1e5)]).scores,
             &plain.scores,
@@ -131,6 +127,7 @@ fn a_signal_that_never_moves_holds_nothing() {
         Array2::ones((1, 9000)),
         noise(1, 9000, 0) * 6e-5,
         noise(1, 1, 0),
+        Array2::from_shape_fn((1, 9000), |(_, n)| f32::from(n == 500 || n == 1500)),
     ] {
         let tags = tag(&[&signal]);
         assert_eq!(
@@ -177,7 +174,7 @@ fn a_solo_is_found_and_a_long_file_collects_no_false_alarms() {
             0.05
         }
     });
-    assert!(whole_score(solo.collect(), 1.0) > 0.6);
+    assert!(whole_score(solo.collect(), 1.0) > 0.75);
     for seconds in [300, 7200, 72_000] {
         let slips = (0..seconds).map(|second| if second % 1000 < 2 { 0.9 } else { 0.05 });
         assert!(whole_score(slips.collect(), 1.0) < 0.5, "{seconds}");
@@ -218,6 +215,27 @@ fn segments_lie_where_the_class_plays_and_not_where_its_windows_reach() {
 }
 
 #[test]
+fn hiss_and_a_stray_noise_do_not_dilute_the_music() {
+    let window = |start: i32, seconds, level_db, score| Window {
+        start_seconds: start.into(),
+        end_seconds: f64::from(start) + seconds,
+        level_db,
+        scores: vec![score; 2],
+    };
+    let hiss = (0..30).map(|start| window(start, 3.0, -60.0, 0.05));
+    let music = (30..38).map(|start| window(start, 3.0, -20.0, 0.9));
+    let windows = hiss
+        .chain(music)
+        .chain([window(50, 0.05, -10.0, 0.1)])
+        .collect();
+    assert_close(
+        &Tags::new(tagger(1).model(), 60.0, 1.0, windows, Vec::new()).scores,
+        &[0.9; 2],
+        1e-6,
+    );
+}
+
+#[test]
 fn calibration_finds_the_true_probabilities_and_distrusts_a_class_at_chance() {
     let mut random = ChaCha8Rng::seed_from_u64(0);
     let network = Network::new(Architecture::dense(4, &[], 2, Head::Sigmoid), 0).unwrap();
@@ -230,17 +248,24 @@ fn calibration_finds_the_true_probabilities_and_distrusts_a_class_at_chance() {
 
     let calibrated = model
         .clone()
-        .calibrated(scores.view(), truth.view())
+        .calibrated(scores.view(), truth.view(), &[])
         .unwrap();
     let errors = calibrated.predict("four", inputs.view()).unwrap() - &truthful;
     assert!(errors.iter().all(|error| error.abs() < 0.03));
+
+    let strict = model
+        .clone()
+        .calibrated(scores.view(), truth.view(), &["a".to_owned()])
+        .unwrap();
+    assert!(strict.thresholds()[0] > calibrated.thresholds()[0]);
+    assert_eq!(strict.thresholds()[1], calibrated.thresholds()[1]);
 
     truth
         .column_mut(1)
         .mapv_inplace(|_| Some(random.random::<f32>() < 0.3));
     assert_eq!(
         model
-            .calibrated(scores.view(), truth.view())
+            .calibrated(scores.view(), truth.view(), &[])
             .unwrap()
             .thresholds()[1],
         0.95

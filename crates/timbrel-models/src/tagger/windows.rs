@@ -14,7 +14,7 @@ const OVERLAP: usize = 3;
 /// A signal is silent while it stays this close to one value: 80 dB under full scale, which is
 /// above the dither of 16 bits.
 const SILENT_SWING: f32 = 1e-4;
-/// A passage shorter than this is a click.
+/// A short passage that moves for less time than this is a click or two.
 const SHORTEST_SECONDS: f32 = 0.03;
 /// A short passage repeats to fill a clip, but no faster than this, or it would buzz.
 const FASTEST_REPEAT_SECONDS: f32 = 0.5;
@@ -46,6 +46,8 @@ struct Passage {
     start: u64,
     /// The end of the last clip that was cut.
     cut_until: Option<u64>,
+    /// The samples at which the signal moved.
+    moves: u64,
 }
 
 impl Cutter {
@@ -85,11 +87,14 @@ impl Cutter {
                         .iter_mut()
                         .zip(frame)
                         .for_each(|(rest, &sample)| *rest = sample);
-                    self.passage.get_or_insert(Passage {
-                        samples: Vec::new(),
-                        start: self.taken,
-                        cut_until: None,
-                    });
+                    self.passage
+                        .get_or_insert(Passage {
+                            samples: Vec::new(),
+                            start: self.taken,
+                            cut_until: None,
+                            moves: 0,
+                        })
+                        .moves += 1;
                     self.moved_until = self.taken + 1;
                 }
                 self.taken += 1;
@@ -141,11 +146,10 @@ impl Cutter {
         let Some(passage) = self.passage.take() else {
             return;
         };
-        let (end, shortest) = (
-            self.moved_until,
-            (SHORTEST_SECONDS * self.clip.rate_hz as f32) as u64,
-        );
-        if end - passage.cut_until.unwrap_or(passage.start) > shortest.min(self.hop() as u64 / 2) {
+        let end = self.moved_until;
+        let shortest =
+            ((SHORTEST_SECONDS * self.clip.rate_hz as f32) as u64).min(self.hop() as u64 / 2);
+        if passage.cut_until.map_or(passage.moves, |last| end - last) > shortest {
             let start = end
                 .saturating_sub(self.clip.samples as u64)
                 .max(passage.start);

@@ -78,7 +78,8 @@ fn bad_inputs_are_refused_with_the_cause() {
     inputs[[2, 1]] = f32::NAN;
     assert!(refusal(inputs).contains("example 2 holds NaN"));
     let mut many = Array2::zeros((200_000, 3));
-    many.slice_mut(s![90_001.., ..]).fill(f32::INFINITY);
+    many.slice_axis_mut(ndarray::Axis(0), (90_001..).into())
+        .fill(f32::INFINITY);
     assert!(refusal(many).contains("example 90001 holds inf"));
     assert!(refusal(Array2::zeros((4, 5))).contains("[4, 5]"));
     assert!(refusal(Array2::from_elem((1, 3), f32::MAX)).contains("overflows"));
@@ -101,6 +102,11 @@ fn an_example_scores_the_same_in_any_batch_layout_and_level() {
     let some = network
         .predict((&inputs + 20.0).slice_axis(ndarray::Axis(0), ndarray::Slice::new(0, None, -4)))
         .unwrap();
-    assert!(relative_error(&some, together.slice_axis(ndarray::Axis(0), ndarray::Slice::new(0, None, -4))) < 1e-5);
+    assert!(
+        relative_error(
+            &some,
+            together.slice_axis(ndarray::Axis(0), ndarray::Slice::new(0, None, -4))
+        ) < 1e-5
+    );
     assert!(relative_error(together.row(0), together.row(1)) > 1e-4);
 }
