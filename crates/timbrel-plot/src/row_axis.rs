@@ -46,7 +46,7 @@ impl RowAxis {
                 .collect(),
             Self::Hertz(row_hz) => {
                 // Powers of ten come first, then fives and twos, then whatever has room.
-                let marks = [1.0, 5.0, 2.0, 1.5, 3.0, 4.0, 8.0]
+                let marks = [1.0, 5.0, 2.0, 1.5, 3.0, 4.0, 8.0, 6.0, 7.0, 9.0]
                     .into_iter()
                     .flat_map(|lead| {
                         (1..7)

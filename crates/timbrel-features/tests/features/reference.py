@@ -112,15 +112,16 @@ def papers(y: Any) -> Iterator[tuple[str, Any]]:
     yield "paper_mfcc", call.mfcc(S=log_mel, n_mfcc=40)
     yield "paper_cqt", librosa.cqt(y, sr=RATE).real
     yield "paper_image", np.round(grey(log_mel))
+    eighty_bands: dict[str, Any] = mel_settings(RATE) | {"n_mels": 80}
     fused = [
-        librosa.power_to_db(call.melspectrogram(y=y, **mel_settings(RATE) | {"n_mels": 80})),
+        librosa.power_to_db(call.melspectrogram(y=y, **eighty_bands)),
         librosa.power_to_db(call.mfcc(y=y, n_mfcc=80, **mel_settings(RATE))),
         np.abs(librosa.cqt(y, sr=RATE, n_bins=80))[..., : zcr.shape[-1]],
     ]
     yield "fused_image", np.concatenate([grey(feature) for feature in fused])
 
     mono = y.mean(axis=0)
-    tenths = dict(n_fft=RATE // 10, hop_length=RATE // 20)
+    tenths: dict[str, Any] = dict(n_fft=RATE // 10, hop_length=RATE // 20)
     mfcc = call.mfcc(y=mono, sr=RATE, n_mfcc=13, n_mels=40, fmin=30, **tenths)
     power = np.abs(librosa.stft(mono, **tenths)) ** 2
     hz = np.arange(len(power)) * RATE // tenths["n_fft"]
@@ -134,7 +135,7 @@ def papers(y: Any) -> Iterator[tuple[str, Any]]:
 
     # Without its mean, digital silence is a constant, whose spread in single precision is rounding noise.
     mono = mono[:-3000]
-    frames = dict(sr=RATE, n_fft=RATE // 20, hop_length=RATE // 40, window="boxcar", center=False)
+    frames: dict[str, Any] = dict(sr=RATE, n_fft=RATE // 20, hop_length=RATE // 40, window="boxcar", center=False)
     theirs = ShortTermFeatures.feature_extraction(mono * 32768, RATE, RATE // 20, RATE // 40, deltas=False)[0][:8]
     scaled = librosa.util.normalize(mono - mono.mean())
     chroma = call.chroma_stft(y=scaled, tuning=0, **frames)
