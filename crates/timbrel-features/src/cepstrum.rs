@@ -7,8 +7,8 @@
 use fearless_simd::prelude::*;
 use ndarray::Array3;
 
-use crate::parallel::{self, pieces_of_rows};
-use crate::simd::{splat, store_some, vectorised};
+use crate::parallel::{self, TASK_FRAMES, pieces_of_rows};
+use crate::simd::{MAX_LANES, splat, vectorised};
 use crate::steps::{Dct, flat_mut};
 use crate::{Feature, Floor, Source, Step};
 
@@ -20,31 +20,41 @@ pub(crate) struct Cepstrum {
 }
 
 /// One channel's mel powers in one task: for each vector of frames, a vector for each band.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Columns {
     values: Vec<f32>,
     peak: f32,
 }
 
 impl Columns {
+    /// Room for each of `channels` in each task. It is all taken and given back by one thread,
+    /// which lets an allocator use it again without asking the kernel.
+    pub(crate) fn for_tasks(channels: usize, bands: usize, frames: usize) -> Vec<Vec<Self>> {
+        let task = |first: usize| {
+            let own = (frames - first).min(TASK_FRAMES);
+            let channel = |_| Self {
+                values: Vec::with_capacity(bands * own.next_multiple_of(MAX_LANES)),
+                peak: 0.0,
+            };
+            (0..channels).map(channel).collect()
+        };
+        (0..frames).step_by(TASK_FRAMES).map(task).collect()
+    }
+
     /// Adds a vector of frames. `frames_left` counts these and the later ones of the task.
     #[inline(always)]
     pub(crate) fn push<S: Simd>(&mut self, simd: S, column: &[S::f32s], frames_left: usize) {
         let lanes = S::f32s::LEN;
-        let start = self.values.len();
-        self.values
-            .reserve_exact(column.len() * frames_left.next_multiple_of(lanes));
-        self.values.resize(start + column.len() * lanes, 0.0);
         let mut peaks = splat(simd, 0.0);
-        for (&band, place) in column
-            .iter()
-            .zip(self.values[start..].chunks_exact_mut(lanes))
-        {
+        for &band in column {
             peaks = peaks.max(band);
-            store_some::<S>(band, place);
         }
         for lane in 0..lanes.min(frames_left) {
             self.peak = self.peak.max(peaks[lane]);
+        }
+        // In one loop with this, which might call the allocator, the peaks would leave their register.
+        for band in column {
+            self.values.extend_from_slice(band.as_slice());
         }
     }
 }
@@ -72,7 +82,7 @@ impl Cepstrum {
     }
 
     /// Fills `output` from the columns of each channel in each task.
-    pub(crate) fn finish(self, bands: usize, tasks: Vec<Vec<Columns>>, output: &mut Array3<f32>) {
+    pub(crate) fn finish(self, bands: usize, tasks: &[Vec<Columns>], output: &mut Array3<f32>) {
         let (channels, _, frames) = output.dim();
         let least = self.floor.least_powers(channels, |channel| {
             let peaks = tasks.iter().map(|task| task[channel].peak);
@@ -80,7 +90,7 @@ impl Cepstrum {
         });
         let dct = Dct::new(bands, self.coefficients);
         let outputs = pieces_of_rows(flat_mut(output), frames, 1);
-        parallel::map(tasks.into_iter().zip(outputs), |(task, mut rows)| {
+        parallel::map(tasks.iter().zip(outputs), |(task, mut rows)| {
             let channels = task.iter().zip(rows.chunks_mut(self.coefficients));
             for ((columns, rows), &least) in channels.zip(&least) {
                 vectorised!(simd => dct.of_columns(simd, &columns.values, Some(least), rows, 0));

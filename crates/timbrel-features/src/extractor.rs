@@ -10,7 +10,7 @@ use crate::error::{check_rate, check_values, within};
 use crate::pass::Pass;
 use crate::segment::Segment;
 use crate::steps::{self, MAX_VALUE, Shape};
-use crate::{Error, Layout, Recipe, Result, Signal, Source, Step, Stream};
+use crate::{Error, Feature, Layout, Recipe, Result, Signal, Source, Step, Stream};
 
 const MAX_FEATURES: usize = 256;
 const MAX_STEPS: usize = 32;
@@ -72,11 +72,12 @@ impl Extractor {
             passes,
             origins,
         }));
-        let is_paired = recipe
+        let given = recipe
             .features
             .iter()
-            .any(|feature| matches!(feature.source, Source::CrossMel(_)));
-        extractor.shape(recipe.channels.count(if is_paired { 2 } else { 1 })?)?;
+            .map(channels_implied_by)
+            .fold(1, usize::max);
+        extractor.shape(recipe.channels.count(given)?)?;
         Ok(extractor)
     }
 
@@ -114,7 +115,8 @@ impl Extractor {
     /// Starts a signal that arrives block by block.
     ///
     /// A recipe is refused if any frame depends on the whole signal, as with a floor under the
-    /// loudest value, an estimated tuning, grey levels or a summary.
+    /// loudest value, an estimated tuning, grey levels or a summary. All but the summary can be
+    /// streamed after [`settle`](Self::settle).
     pub fn stream(&self) -> Result<Stream> {
         let (mut reach_samples, mut margin_frames) = (0, 0);
         for feature in &self.recipe().features {
@@ -200,6 +202,18 @@ impl Extractor {
             results.into_iter().map(|(_, values)| values).collect(),
             recipe.layout,
         )
+    }
+}
+
+/// How many channels a signal must have for this feature, or 1 if any number will do.
+fn channels_implied_by(feature: &Feature) -> usize {
+    let implied = |step: &Step| match step {
+        Step::PowerToDbAbove(floors) | Step::AmplitudeToDbAbove(floors) => floors.len(),
+        _ => 1,
+    };
+    match feature.source {
+        Source::CrossMel(_) => 2,
+        _ => feature.steps.iter().map(implied).fold(1, usize::max),
     }
 }
 

@@ -21,6 +21,7 @@
 //! | get the papers' inputs | [`Thesis`], [`Recipe::irmas`] |
 //! | start from an array that you have | [`Extractor::extract_from_power`], [`Step::apply`] |
 //! | keep the phase, or invert | [`Stft`], [`ConstantQ`] |
+//! | stream a long file with librosa's floor or tuning | [`Extractor::settle`] |
 //! | find the tuning | [`estimate_tuning`] |
 //!
 //! The cargo feature `rayon`, which is on by default, divides long signals among the threads of the
@@ -51,6 +52,7 @@ mod source;
 mod spectrum;
 mod steps;
 mod stream;
+mod survey;
 mod temporal;
 mod tuning;
 
@@ -69,6 +71,7 @@ pub use signal::{Channels, Signal};
 pub use source::{ShortTerm, Source};
 pub use steps::{Floor, Norm, Step};
 pub use stream::Stream;
+pub use survey::Survey;
 pub use tuning::{Tuning, estimate_tuning};
 
 #[cfg(doctest)]

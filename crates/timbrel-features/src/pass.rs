@@ -7,12 +7,12 @@ use ndarray::{Array3, ArrayView3};
 
 use crate::cepstrum::{Cepstrum, Columns};
 use crate::parallel::{self, TASK_FRAMES, pieces_of_rows};
-use crate::segment::{Segment, check_all, check_task};
+use crate::segment::{MAX_SAMPLE, Segment, check_all, check_task};
 use crate::source::Plan;
 use crate::spectrum::{Input, Measure, Sink, Transform, measure_frames};
 use crate::steps::{check_size, flat_mut};
 use crate::tuning::{self, Search};
-use crate::{Error, Framing, Result, Source, Tuning, chroma, lpc, signal};
+use crate::{Error, Framing, Result, Source, Tuning, lpc, signal};
 
 #[derive(Debug)]
 pub(crate) struct Pass {
@@ -81,7 +81,7 @@ impl Pass {
                 None => {
                     return whole(
                         "an estimate of the tuning",
-                        "give the tuning, or use `extract`",
+                        "give the tuning, or use `settle` or `extract`",
                     );
                 }
                 Some(Plan::Lpc(_)) => return whole("LPC", "use `extract`"),
@@ -192,11 +192,7 @@ impl Pass {
                 }
                 (_, None) => {
                     check_all(channels.samples)?;
-                    let search = Search {
-                        bin_hz: self.framing.bin_hz(self.rate_hz),
-                        bins_per_octave: chroma::CLASSES,
-                        in_magnitudes: false,
-                    };
+                    let search = Search::for_chroma(self.rate_hz, self.framing);
                     Source::Chroma(Tuning::Bins(search.run(&channels.spectra, frames)))
                 }
             };
@@ -212,15 +208,14 @@ impl Pass {
         frames: Range<i64>,
     ) -> Result<Vec<Array3<f32>>> {
         let count = (frames.end - frames.start) as usize;
-        let task_count = count.div_ceil(TASK_FRAMES);
         let (mut outputs, mut waiting) = (Vec::new(), Vec::new());
         for ((source, _), cepstrum) in self.sources.iter().zip(&self.cepstra) {
             let mut shape = source.shape(channels.count, &self.framing)?;
             let mut columns = Vec::new();
             if let Some(cepstrum) = cepstrum {
                 check_size((shape.channels, shape.rows, count))?;
+                columns = Columns::for_tasks(channels.count, shape.rows, count);
                 shape.rows = cepstrum.coefficients;
-                columns = vec![vec![Columns::default(); channels.count]; task_count];
             }
             outputs.push(shape.zeros(count)?);
             waiting.push(columns);
@@ -246,15 +241,21 @@ impl Pass {
                 task.1.push((plan.as_ref(), sink));
             }
         }
+        let is_tiled = self
+            .transform
+            .as_ref()
+            .is_some_and(Transform::tiles_every_sample);
         let outcomes = parallel::map(tasks, |(first, outputs)| {
             let own = first..frames.end.min(first + TASK_FRAMES as i64);
-            check_task(
-                channels.samples,
-                self.framing.hop_samples,
-                own.clone(),
-                own.end == frames.end,
-            )?;
-            self.run_task(channels, own, outputs);
+            let (hop, is_last) = (self.framing.hop_samples, own.end == frames.end);
+            let check = || check_task(channels.samples, hop, own.clone(), is_last);
+            // Tiles notice a bad sample on their way, which saves a trip through memory.
+            if is_last || !is_tiled {
+                check()?;
+            }
+            if self.run_task(channels, own.clone(), outputs) > MAX_SAMPLE.to_bits() {
+                check()?;
+            }
             Ok(())
         });
         outcomes.into_iter().collect::<Result<()>>()?;
@@ -263,7 +264,7 @@ impl Pass {
             if let (Some(cepstrum), Source::Mel(mel)) =
                 (self.cepstra[index], &self.sources[index].0)
             {
-                cepstrum.finish(mel.bands, columns, output);
+                cepstrum.finish(mel.bands, &columns, output);
             } else if let Plan::Lpc(order) = *plans[index] {
                 let filters = parallel::map(channels.samples, |channel| {
                     lpc::burg(channel.samples, order)
@@ -276,12 +277,13 @@ impl Pass {
         Ok(outputs)
     }
 
+    /// Gives the bits of the greatest magnitude among the samples that were in a tile.
     fn run_task(
         &self,
         channels: &Channels<'_>,
         frames: Range<i64>,
         outputs: Vec<(&Plan, Sink<'_>)>,
-    ) {
+    ) -> u32 {
         let mut spectral = Vec::new();
         for (plan, sink) in outputs {
             let mut rows = match (plan, sink) {
@@ -307,8 +309,9 @@ impl Pass {
                 Plan::Spectral(_) | Plan::Lpc(_) => {}
             }
         }
-        if !spectral.is_empty() {
-            measure_frames(&channels.spectra, frames, &mut spectral);
+        if spectral.is_empty() {
+            return 0;
         }
+        measure_frames(&channels.spectra, frames, &mut spectral)
     }
 }

@@ -9,7 +9,7 @@ use crate::simd::vectorised;
 use crate::{Error, Padding, Result};
 
 /// Above any integer sample format, and low enough that no spectrum overflows.
-const MAX_SAMPLE: f32 = 1e10;
+pub(crate) const MAX_SAMPLE: f32 = 1e10;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Segment<'a> {

@@ -77,6 +77,26 @@ pub(crate) fn store_some<S: Simd>(vector: S::f32s, values: &mut [f32]) {
     values.copy_from_slice(&lanes[..values.len()]);
 }
 
+/// Starts to bring `values` into the cache, on processors where that can be asked for safely.
+#[inline(always)]
+pub(crate) fn prefetch<S: Simd>(simd: S, values: &[f32]) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse) = simd.level().as_sse4_2() {
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn each_line(_sse: Sse4_2, values: &[f32]) {
+                use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+                for line in values.chunks_exact(MAX_LANES) {
+                    _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast());
+                }
+            }
+        );
+        each_line(sse, values);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (simd, values);
+}
+
 /// Turns the rows of a square of vectors into its columns. Only the first `LEN` vectors count.
 #[inline(always)]
 pub(crate) fn transpose<S: Simd>(square: &mut [S::f32s; MAX_LANES]) {

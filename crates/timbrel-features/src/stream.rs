@@ -61,12 +61,18 @@ impl Stream {
     }
 
     /// Ends the signal, and gives the remaining frames.
-    pub fn finish(mut self) -> Result<Array3<f32>> {
+    pub fn finish(self) -> Result<Array3<f32>> {
+        let extractor = self.extractor.clone();
+        self.finish_like(&extractor)
+    }
+
+    /// Ends with as many frames as `other` gives, whose tunings must be known.
+    pub(crate) fn finish_like(mut self, other: &Extractor) -> Result<Array3<f32>> {
         if self.samples == 0 {
             let channels = self.given_channels.unwrap_or(0);
             return Err(Error::EmptySignal { channels });
         }
-        let frames = self.extractor.frames_of(self.samples as u64) as i64;
+        let frames = other.frames_of(self.samples as u64) as i64;
         self.emit(frames, frames)
     }
 

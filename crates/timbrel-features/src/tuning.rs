@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
+use ndarray::Array3;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{check_rate, within};
@@ -10,7 +11,7 @@ use crate::parallel::{self, TASK_FRAMES};
 use crate::segment::{Segment, check_all};
 use crate::simd::{splat, vectorised};
 use crate::spectrum::{Input, Transform, Walk};
-use crate::{Framing, Result, Signal, cqt};
+use crate::{Framing, Result, Signal, chroma, cqt};
 
 pub(crate) const A0_HZ: f64 = 27.5;
 
@@ -77,27 +78,23 @@ pub(crate) fn of_samples(
     bins_per_octave: usize,
 ) -> Result<f64> {
     check_all(channels)?;
-    let framing = Framing::new(2048, 512);
-    let transform = Transform::new(&framing);
+    let search = Search::for_cqt(rate_hz, bins_per_octave);
+    let transform = Transform::new(&search.framing);
     let inputs: Vec<_> = channels
         .iter()
         .map(|&signal| Input::Samples(&transform, signal))
         .collect();
-    let frames = framing.frames(channels[0].samples.len());
-    let search = Search {
-        bin_hz: framing.bin_hz(rate_hz),
-        bins_per_octave,
-        in_magnitudes: true,
-    };
+    let frames = search.framing.frames(channels[0].samples.len());
     Ok(search.run(&inputs, frames))
 }
 
 /// An estimate of the tuning from spectra.
 pub(crate) struct Search {
-    pub(crate) bin_hz: f64,
-    pub(crate) bins_per_octave: usize,
+    pub(crate) framing: Framing,
+    bin_hz: f64,
+    bins_per_octave: usize,
     /// librosa looks for peaks in magnitudes, but in powers for `chroma_stft`.
-    pub(crate) in_magnitudes: bool,
+    in_magnitudes: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -106,35 +103,97 @@ struct Peak {
     bin: f32,
 }
 
-impl Search {
-    pub(crate) fn run(&self, channels: &[Input<'_>], frames: usize) -> f64 {
-        let tasks = parallel::map((0..frames).step_by(TASK_FRAMES), |first| {
-            let frames = first..frames.min(first + TASK_FRAMES);
-            vectorised!(simd => self.peaks(simd, channels, frames))
-        });
-        // Heights are positive, so their bits sort as they do.
-        let mut heights: Vec<u32> = tasks
-            .iter()
-            .flatten()
-            .map(|peak| peak.height.to_bits())
-            .collect();
-        if heights.is_empty() {
-            return 0.0;
-        }
-        let middle = heights.len() / 2;
-        let median = f32::from_bits(*heights.select_nth_unstable(middle).1);
+type Histogram = [usize; HISTOGRAM_CELLS];
 
-        let histograms = parallel::map(tasks, |peaks| self.histogram(&peaks, median));
-        let count = |cell: &usize| histograms.iter().map(|counts| counts[*cell]).sum::<usize>();
-        // Of equal counts, the flattest wins.
-        let fullest = (0..HISTOGRAM_CELLS)
-            .rev()
-            .max_by_key(count)
-            .unwrap_or_default();
-        fullest as f64 / HISTOGRAM_CELLS as f64 - 0.5
+/// The height that has `rank` lower ones.
+fn height_of_rank<'a>(peaks: impl Iterator<Item = &'a Peak>, rank: usize) -> Option<f32> {
+    // Heights are positive, so their bits sort as they do.
+    let mut heights: Vec<u32> = peaks.map(|peak| peak.height.to_bits()).collect();
+    (rank < heights.len()).then(|| f32::from_bits(*heights.select_nth_unstable(rank).1))
+}
+
+/// The deviation that is commonest in all histograms together. Of equal counts, the flattest wins.
+fn commonest(histograms: &[Histogram]) -> f64 {
+    let count = |cell: &usize| histograms.iter().map(|counts| counts[*cell]).sum::<usize>();
+    let fullest = (0..HISTOGRAM_CELLS).rev().max_by_key(count);
+    fullest.unwrap_or_default() as f64 / HISTOGRAM_CELLS as f64 - 0.5
+}
+
+impl Search {
+    pub(crate) fn for_cqt(rate_hz: u32, bins_per_octave: usize) -> Self {
+        Self {
+            bins_per_octave,
+            in_magnitudes: true,
+            ..Self::for_chroma(rate_hz, Framing::new(2048, 512))
+        }
     }
 
-    fn histogram(&self, peaks: &[Peak], least_height: f32) -> [usize; HISTOGRAM_CELLS] {
+    pub(crate) fn for_chroma(rate_hz: u32, framing: Framing) -> Self {
+        Self {
+            framing,
+            bin_hz: framing.bin_hz(rate_hz),
+            bins_per_octave: chroma::CLASSES,
+            in_magnitudes: false,
+        }
+    }
+
+    pub(crate) fn run(&self, channels: &[Input<'_>], frames: usize) -> f64 {
+        let tasks = self.peaks_by_task(channels, frames);
+        let middle = tasks.iter().map(Vec::len).sum::<usize>() / 2;
+        height_of_rank(tasks.iter().flatten(), middle).map_or(0.0, |median| {
+            commonest(&parallel::map(tasks, |peaks| {
+                self.histogram(&peaks, median)
+            }))
+        })
+    }
+
+    /// The result of [`run`](Self::run), from two readings of the power spectra in blocks.
+    ///
+    /// An hour has too many peaks to keep. The first reading finds a narrow band of heights that
+    /// holds the median, and the second keeps only the peaks in that band.
+    pub(crate) fn run_on_blocks<E>(
+        &self,
+        mut read: impl FnMut(&mut dyn FnMut(Array3<f32>)) -> std::result::Result<(), E>,
+    ) -> std::result::Result<f64, E> {
+        let peaks_of = |power: Array3<f32>| {
+            let channels: Vec<_> = power.outer_iter().map(Input::Power).collect();
+            self.peaks_by_task(&channels, power.dim().2).concat()
+        };
+        let band_of = |peak: &Peak| (peak.height.to_bits() >> 16) as usize;
+        let mut counts = vec![0_usize; 1 << 16];
+        read(&mut |power| {
+            for peak in peaks_of(power) {
+                counts[band_of(&peak)] += 1;
+            }
+        })?;
+        let mut rank = counts.iter().sum::<usize>() / 2;
+        let holds_median =
+            |&count: &usize| rank.checked_sub(count).map(|left| rank = left).is_none();
+        let Some(band) = counts.iter().position(holds_median) else {
+            return Ok(0.0);
+        };
+
+        let (mut above, mut inside) = ([0; HISTOGRAM_CELLS], Vec::new());
+        let top_of_band = f32::from_bits((band as u32 + 1) << 16);
+        read(&mut |power| {
+            let peaks = peaks_of(power);
+            inside.extend(peaks.iter().filter(|peak| band_of(peak) == band));
+            for (total, count) in above.iter_mut().zip(self.histogram(&peaks, top_of_band)) {
+                *total += count;
+            }
+        })?;
+        let median = height_of_rank(inside.iter(), rank).unwrap_or(top_of_band);
+        Ok(commonest(&[above, self.histogram(&inside, median)]))
+    }
+
+    fn peaks_by_task(&self, channels: &[Input<'_>], frames: usize) -> Vec<Vec<Peak>> {
+        parallel::map((0..frames).step_by(TASK_FRAMES), |first| {
+            let frames = first..frames.min(first + TASK_FRAMES);
+            vectorised!(simd => self.peaks(simd, channels, frames))
+        })
+    }
+
+    fn histogram(&self, peaks: &[Peak], least_height: f32) -> Histogram {
         let mut counts = [0; HISTOGRAM_CELLS];
         for peak in peaks.iter().filter(|peak| peak.height >= least_height) {
             // Single precision rounds as librosa does, which decides near ties the same way.

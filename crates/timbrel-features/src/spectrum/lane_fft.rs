@@ -15,7 +15,7 @@ use num_complex::{Complex32, Complex64};
 
 use super::complex::Lanes;
 use super::tile::TileShape;
-use crate::simd::load;
+use crate::simd::{load, prefetch};
 
 /// Leaves and their first merges are done for this many points at a time.
 const BLOCK_POINTS: usize = 128;
@@ -73,11 +73,18 @@ impl LaneFft {
     }
 
     /// The four quarters of the half-length transform, not yet merged, of the frames that start at
-    /// the beginning of `tile`.
+    /// the beginning of `tile`. The samples `ahead` come from memory meanwhile, a few with each block.
     #[inline(always)]
-    pub(super) fn tangled<S: Simd>(&self, simd: S, tile: &[f32], points: &mut [Lanes<S>]) {
+    pub(super) fn tangled<S: Simd>(
+        &self,
+        simd: S,
+        tile: &[f32],
+        ahead: &[f32],
+        points: &mut [Lanes<S>],
+    ) {
         assert!(tile.len() >= S::f32s::LEN);
         let block_points = BLOCK_POINTS.min(self.taps.len());
+        let share = ahead.len() * block_points / self.taps.len();
         for (index, taps) in self.taps.chunks_exact(block_points).enumerate() {
             let end = (index + 1) * block_points;
             let block = &mut points[end - block_points..end];
@@ -86,6 +93,7 @@ impl LaneFft {
             } else {
                 leaves_of_8(simd, tile, taps, block);
             }
+            prefetch(simd, &ahead[index * share..][..share]);
             for twiddles in &self.passes[..self.passes.len() - 1] {
                 let merged_points = 4 * twiddles.len();
                 if end & (merged_points - 1) != 0 {

@@ -45,13 +45,14 @@ pub(crate) enum Sink<'a> {
 
 type Output<'a, 'b> = (&'a Measure, Sink<'b>);
 
-/// Fills the sink of each measure with `frames`.
+/// Fills the sink of each measure with `frames`. Gives the bits of the greatest magnitude among
+/// the samples that were in a tile.
 pub(crate) fn measure_frames(
     channels: &[Input<'_>],
     frames: Range<i64>,
     outputs: &mut [Output<'_, '_>],
-) {
-    vectorised!(simd => kernel(simd, channels, frames, outputs));
+) -> u32 {
+    vectorised!(simd => kernel(simd, channels, frames, outputs))
 }
 
 /// A channel that is under way.
@@ -66,7 +67,7 @@ fn kernel<S: Simd>(
     inputs: &[Input<'_>],
     frames: Range<i64>,
     outputs: &mut [Output<'_, '_>],
-) {
+) -> u32 {
     let any = |test: fn(&Measure) -> bool| outputs.iter().any(|(measure, _)| test(measure));
     let is_paired = any(|measure| matches!(measure, Measure::Cross(_)));
     let has_flux = any(|measure| matches!(measure, Measure::Flux));
@@ -126,6 +127,10 @@ fn kernel<S: Simd>(
             }
         }
     }
+    channels
+        .iter()
+        .map(|channel| channel.walk.largest())
+        .fold(0, u32::max)
 }
 
 impl<S: Simd> Channel<'_, S> {

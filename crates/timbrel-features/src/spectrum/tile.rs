@@ -43,7 +43,22 @@ impl TileShape {
         sample % hop * self.stride + sample / hop
     }
 
-    /// Arranges `frames` frames, from `first_frame` on, in `tile`.
+    /// The samples that `frames` frames add, one tile after `first_frame`, unless frames skip some.
+    pub(super) fn ahead<'a>(
+        &self,
+        signal: Segment<'a>,
+        first_frame: i64,
+        frames: usize,
+    ) -> &'a [f32] {
+        let column = first_frame + (TILE_FRAMES + self.overhang) as i64;
+        let samples = signal.get(self.framing.start_of(column), frames * self.rows);
+        samples
+            .filter(|_| self.rows == self.framing.hop_samples)
+            .unwrap_or_default()
+    }
+
+    /// Arranges `frames` frames, from `first_frame` on, in `tile`. Gives the bits of the greatest
+    /// magnitude that it met.
     #[inline(always)]
     pub(super) fn fill<S: Simd>(
         &self,
@@ -52,10 +67,11 @@ impl TileShape {
         first_frame: i64,
         frames: usize,
         tile: &mut [f32],
-    ) {
+    ) -> u32 {
         let (lanes, hop) = (S::f32s::LEN, self.framing.hop_samples);
         let (rows, columns) = (self.rows.next_multiple_of(lanes), frames + self.overhang);
         let mut spare = Vec::new();
+        let mut largest = S::u32s::splat(simd, 0);
         for column in (0..columns).step_by(lanes) {
             let start = self.framing.start_of(first_frame + column as i64);
             // Near an end, the pieces that count are padded, and packed with no gaps between them.
@@ -75,6 +91,8 @@ impl TileShape {
                 let pieces = &pieces[row..][..(lanes - 1) * spacing + lanes];
                 for (lane, vector) in square[..lanes].iter_mut().enumerate() {
                     *vector = load(simd, &pieces[lane * spacing..]);
+                    let bits: S::u32s = vector.abs().bitcast();
+                    largest = largest.max(bits);
                 }
                 transpose::<S>(&mut square);
                 let target =
@@ -84,5 +102,6 @@ impl TileShape {
                 }
             }
         }
+        largest.as_slice().iter().copied().fold(0, u32::max)
     }
 }

@@ -56,6 +56,12 @@ impl Transform {
         &self.framing
     }
 
+    /// Whether the tiles of a run of frames hold every sample of its hops.
+    pub(crate) fn tiles_every_sample(&self) -> bool {
+        matches!(self.method, Method::Lanes(..))
+            && 2 * self.framing.hop_samples <= self.framing.fft_samples
+    }
+
     pub(crate) fn bins(&self) -> usize {
         self.framing.bins()
     }
@@ -71,6 +77,8 @@ pub(crate) struct Spectra<'a, S: Simd> {
     /// A tile, or else one frame.
     samples: Vec<f32>,
     tile_column: usize,
+    /// The bits of the greatest magnitude in any tile so far.
+    pub(super) largest: u32,
     spare: Vec<f32>,
     /// The spectra of single frames, then realfft's scratch.
     separate: Vec<Complex32>,
@@ -95,6 +103,7 @@ impl<'a, S: Simd> Spectra<'a, S> {
             end_frame: 0,
             samples: vec![0.0; samples],
             tile_column: TILE_FRAMES,
+            largest: 0,
             spare: Vec::new(),
             separate: vec![Complex32::ZERO; separate],
             points: vec![Lanes::zero(simd); transform.bins()],
@@ -148,11 +157,13 @@ impl<'a, S: Simd> Spectra<'a, S> {
                 let tile = &mut self.samples[MAX_LANES - misalignment..];
                 if self.tile_column == TILE_FRAMES {
                     let frames = frames_left.min(TILE_FRAMES);
-                    apart!(simd, shape.fill(simd, signal, first_frame, frames, tile));
+                    let largest = apart!(simd, shape.fill(simd, signal, first_frame, frames, tile));
+                    self.largest = self.largest.max(largest);
                     self.tile_column = 0;
                 }
                 let (tile, points) = (&tile[self.tile_column..], &mut self.points[..]);
-                apart!(simd, fft.tangled(simd, tile, points));
+                let ahead = shape.ahead(signal, first_frame, lanes);
+                apart!(simd, fft.tangled(simd, tile, ahead, points));
                 self.tile_column += lanes;
             }
             Method::FrameByFrame(fft, taper) => apart!(simd, {

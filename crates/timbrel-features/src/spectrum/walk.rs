@@ -86,6 +86,11 @@ impl<'a, S: Simd> Walk<'a, S> {
         );
     }
 
+    /// The bits of the greatest magnitude among the samples that have been in a tile.
+    pub(super) fn largest(&self) -> u32 {
+        self.spectra.as_ref().map_or(0, |spectra| spectra.largest)
+    }
+
     pub(crate) fn complex(&self) -> &[Lanes<S>] {
         self.spectra.as_ref().map_or(&[], Spectra::complex)
     }

@@ -95,8 +95,11 @@ fn correlate<S: Simd>(simd: S, padded: &[f32], taps: &[f32], output: &mut [f32])
                 *sum = load(simd, &values[vector * lanes..]).mul_add(tap, *sum);
             }
         }
-        for (output, sum) in output.chunks_mut(lanes).zip(sums) {
-            store_some::<S>(sum, output);
+        // An iterator that owned the sums would carry them through the stack, at thrice the cost.
+        for (vector, &sum) in sums.iter().enumerate() {
+            if let Some(output) = output.get_mut(vector * lanes..) {
+                store_some::<S>(sum, output);
+            }
         }
     }
 }

@@ -8,14 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{flat, flat_mut};
 use crate::error::within;
-use crate::simd::{ln, load_some, splat, store_some, vectorised};
+use crate::simd::{ln, load, load_some, splat, store_some, vectorised};
 use crate::{Result, parallel};
 
 const MIN_POWER: f32 = 1e-10;
 const MIN_AMPLITUDE: f32 = 1e-5;
 const TASK_VALUES: usize = 1 << 17;
-/// Borrowed values are copied this many at a time, and rescaled while they are in the cache.
-const COPY_VALUES: usize = 1 << 10;
 
 /// The level that quieter values are raised to: librosa's `top_db`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,6 +46,15 @@ impl Floor {
         self.least_values(channels, peak_of, 10.0, MIN_POWER)
     }
 
+    /// The same for amplitudes.
+    pub(super) fn least_amplitudes(
+        self,
+        channels: usize,
+        peak_of: impl Fn(usize) -> f32,
+    ) -> Vec<f32> {
+        self.least_values(channels, peak_of, 20.0, MIN_AMPLITUDE)
+    }
+
     fn least_values(
         self,
         channels: usize,
@@ -70,7 +77,7 @@ impl Floor {
 }
 
 /// The greatest value, or zero. As integers, positive floats keep their order.
-fn peak(values: &ArrayRef3<f32>, channel: usize) -> f32 {
+pub(super) fn peak(values: &ArrayRef3<f32>, channel: usize) -> f32 {
     let length = values.len() / values.dim().0;
     let values = &flat(values)[channel * length..][..length];
     let peaks = parallel::map(
@@ -85,20 +92,12 @@ pub(super) fn power_db<S: Simd>(simd: S, power: S::f32s, least: f32) -> S::f32s 
     ln(simd, power.max(least)) * (10.0 * LOG10_E)
 }
 
-pub(super) fn from_power(values: CowArray<'_, f32, Ix3>, floor: Floor) -> Array3<f32> {
-    let least = floor.least_powers(values.dim().0, |channel| peak(&values, channel));
-    rescale(values, &least, Formula::Power)
+pub(super) fn from_power(values: CowArray<'_, f32, Ix3>, least: &[f32]) -> Array3<f32> {
+    rescale(values, least, Formula::Power)
 }
 
-pub(super) fn from_amplitude(mut values: Array3<f32>, floor: Floor) -> Array3<f32> {
-    values.mapv_inplace(f32::abs);
-    let least = floor.least_values(
-        values.dim().0,
-        |channel| peak(&values, channel),
-        20.0,
-        MIN_AMPLITUDE,
-    );
-    rescale(values.into(), &least, Formula::Amplitude)
+pub(super) fn from_amplitude(values: CowArray<'_, f32, Ix3>, least: &[f32]) -> Array3<f32> {
+    rescale(values, least, Formula::Amplitude)
 }
 
 pub(super) fn signed(values: CowArray<'_, f32, Ix3>) -> Array3<f32> {
@@ -118,11 +117,7 @@ fn rescale(values: CowArray<'_, f32, Ix3>, least: &[f32], formula: Formula) -> A
     if values.is_view() {
         let mut copy = Vec::with_capacity(values.len());
         for (part, &least) in flat(&values).chunks(part_length).zip(least) {
-            for piece in part.chunks(COPY_VALUES) {
-                let start = copy.len();
-                copy.extend_from_slice(piece);
-                vectorised!(simd => rescale_task(simd, &mut copy[start..], least, formula));
-            }
+            vectorised!(simd => append_rescaled(simd, part, least, formula, &mut copy));
         }
         return Array3::from_shape_vec(values.raw_dim(), copy).expect("the length is the same");
     }
@@ -137,17 +132,40 @@ fn rescale(values: CowArray<'_, f32, Ix3>, least: &[f32], formula: Formula) -> A
     values
 }
 
+impl Formula {
+    #[inline(always)]
+    fn of<S: Simd>(self, simd: S, x: S::f32s, least: f32) -> S::f32s {
+        match self {
+            Self::Power => power_db(simd, x, least),
+            Self::Amplitude => power_db(simd, x.abs(), least) * 2.0,
+            Self::Signed => power_db(simd, x.abs() + 1.0, least).copysign(x),
+        }
+    }
+}
+
 #[inline(always)]
 fn rescale_task<S: Simd>(simd: S, values: &mut [f32], least: f32, formula: Formula) {
     for values in values.chunks_mut(S::f32s::LEN) {
-        let x = load_some(simd, values);
-        let decibels = match formula {
-            Formula::Power => power_db(simd, x, least),
-            Formula::Amplitude => power_db(simd, x, least) * 2.0,
-            Formula::Signed => power_db(simd, x.abs() + 1.0, least).copysign(x),
-        };
-        store_some::<S>(decibels, values);
+        store_some::<S>(formula.of(simd, load_some(simd, values), least), values);
     }
+}
+
+/// Appending writes each place once, where a new array would first be cleared or copied.
+#[inline(always)]
+fn append_rescaled<S: Simd>(
+    simd: S,
+    values: &[f32],
+    least: f32,
+    formula: Formula,
+    output: &mut Vec<f32>,
+) {
+    let vectors = values.chunks_exact(S::f32s::LEN);
+    let rest = vectors.remainder();
+    for values in vectors {
+        output.extend_from_slice(formula.of(simd, load(simd, values), least).as_slice());
+    }
+    let last = formula.of(simd, load_some(simd, rest), least);
+    output.extend_from_slice(&last.as_slice()[..rest.len()]);
 }
 
 pub(super) fn stereo_position(cross: &ArrayRef3<f32>) -> Array3<f32> {

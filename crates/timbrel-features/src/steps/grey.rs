@@ -7,9 +7,10 @@ use crate::simd::vectorised;
 use crate::{Error, Result};
 
 const WHITE: f32 = 255.0;
+const MIN_SPAN: f32 = 1e-30;
 
 pub(super) fn check(ranges: &[(f32, f32)]) -> Result<()> {
-    let is_usable = |(low, high): &(f32, f32)| (1e-30..=MAX_VALUE).contains(&(high - low));
+    let is_usable = |(low, high): &(f32, f32)| (MIN_SPAN..=MAX_VALUE).contains(&(high - low));
     if ranges.is_empty() || !ranges.iter().all(is_usable) {
         let cure = "give one rising, finite range, or one for each channel";
         return Err(Error::setting("grey_between", format!("{ranges:?}"), cure));
@@ -22,6 +23,15 @@ pub(super) fn between_extremes(values: Array3<f32>) -> Array3<f32> {
     let extremes =
         vectorised!(_simd => (all.clone().fold(f32::MAX, f32::min), all.fold(f32::MIN, f32::max)));
     between(values, &[extremes])
+}
+
+/// One usable range for all channels. Values that are all the same lie at its bottom.
+pub(super) fn range_of(extremes: &[(f32, f32)]) -> (f32, f32) {
+    let join = |all: (f32, f32), own: &(f32, f32)| (all.0.min(own.0), all.1.max(own.1));
+    match extremes.iter().fold((f32::MAX, f32::MIN), join) {
+        (low, high) if high - low < MIN_SPAN => (low, low + low.abs().max(1.0)),
+        range => range,
+    }
 }
 
 /// The values fall into as many equal parts as there are ranges. An empty range gives black.

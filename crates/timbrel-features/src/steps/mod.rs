@@ -34,6 +34,10 @@ pub enum Step {
     PowerToDb(Floor),
     /// 20 · log10(max(|x|, 1e-5)): `librosa.amplitude_to_db`.
     AmplitudeToDb(Floor),
+    /// [`PowerToDb`](Self::PowerToDb) with a fixed floor for each channel, as a power.
+    PowerToDbAbove(Vec<f32>),
+    /// [`AmplitudeToDb`](Self::AmplitudeToDb) with a fixed floor for each channel, as an amplitude.
+    AmplitudeToDbAbove(Vec<f32>),
     /// sign(x) · 10 · log10(1 + |x|).
     SignedDb,
     /// This many coefficients of the orthonormal DCT-II of each frame.
@@ -98,22 +102,44 @@ impl Step {
     /// ```
     pub fn apply<'a>(&self, values: impl Into<CowArray<'a, f32, Ix3>>) -> Result<Array3<f32>> {
         let values = values.into();
-        check_values(
-            values.view(),
-            -MAX_VALUE..=MAX_VALUE,
-            "give numbers within ±1e32",
-        )?;
+        let cure = "give numbers within ±1e32";
+        let peaks = check_values(values.view(), -MAX_VALUE..=MAX_VALUE, cure)?;
         let (channels, rows, _) = values.dim();
         self.shape(Shape {
             channels,
             rows,
             is_summary: false,
         })?;
-        self.run(if values.is_standard_layout() {
+        let values = if values.is_standard_layout() {
             values
         } else {
             values.as_standard_layout().into_owned().into()
-        })
+        };
+        match *self {
+            // The check has found the peaks, which saves a trip through memory.
+            Self::PowerToDb(floor) => {
+                let least = floor.least_powers(channels, |channel| peaks[channel]);
+                Ok(decibels::from_power(values, &least))
+            }
+            _ => self.run(values),
+        }
+    }
+
+    /// The step that does the same to one signal without seeing all of it, given the least and the
+    /// greatest value that each channel brings here.
+    pub(crate) fn settled(&self, extremes: &[(f32, f32)]) -> Self {
+        let channels = extremes.len();
+        match *self {
+            Self::PowerToDb(floor) => {
+                Self::PowerToDbAbove(floor.least_powers(channels, |channel| extremes[channel].1))
+            }
+            Self::AmplitudeToDb(floor) => {
+                let peak_of = |channel: usize| extremes[channel].1.max(-extremes[channel].0);
+                Self::AmplitudeToDbAbove(floor.least_amplitudes(channels, peak_of))
+            }
+            Self::Grey => Self::GreyBetween(vec![grey::range_of(extremes)]),
+            _ => self.clone(),
+        }
     }
 
     /// Checks the step against the shape that it gets, and gives the shape that it leaves.
@@ -126,6 +152,16 @@ impl Step {
         };
         match *self {
             Self::PowerToDb(floor) | Self::AmplitudeToDb(floor) => floor.check()?,
+            Self::PowerToDbAbove(ref least) | Self::AmplitudeToDbAbove(ref least) => {
+                let name = "a fixed floor";
+                within("the number of fixed floors", least.len(), 1..=usize::MAX)?;
+                for &least in least {
+                    within(name, least, f32::MIN_POSITIVE..=f32::MAX)?;
+                }
+                if least.len() > 1 {
+                    channels_must_be(least.len(), name)?;
+                }
+            }
             Self::Dct(coefficients) => {
                 within(
                     "the number of DCT coefficients",
@@ -133,6 +169,10 @@ impl Step {
                     1..=shape.rows.min(MAX_DCT_WEIGHTS / shape.rows),
                 )?;
                 shape.rows = coefficients;
+            }
+            Self::Delta { .. } | Self::Smooth(_) if shape.is_summary => {
+                let cure = "a summary has no time axis, so leave the step out or take it earlier";
+                return Err(Error::setting("a step", "along time after a summary", cure));
             }
             Self::Delta { order, width } => {
                 check_width("width", width)?;
@@ -185,11 +225,11 @@ impl Step {
         match *self {
             Self::PowerToDb(floor) | Self::AmplitudeToDb(floor) if floor != Floor::None => whole(
                 "a floor under the loudest value",
-                "use `Floor::None`, or `extract`",
+                "use `Floor::None`, `settle` or `extract`",
             ),
             Self::Grey => whole(
                 "scaling between the extremes",
-                "use `Step::GreyBetween`, or `extract`",
+                "use `Step::GreyBetween`, `settle` or `extract`",
             ),
             Self::Mean | Self::Deviation | Self::Covariance => whole("a summary", "use `extract`"),
             // The frames at an end take their fit from further inside.
@@ -202,8 +242,19 @@ impl Step {
     /// `values` are in standard layout, not empty, and of a shape that was checked.
     fn run(&self, values: CowArray<'_, f32, Ix3>) -> Result<Array3<f32>> {
         Ok(match *self {
-            Self::PowerToDb(floor) => decibels::from_power(values, floor),
-            Self::AmplitudeToDb(floor) => decibels::from_amplitude(values.into_owned(), floor),
+            Self::PowerToDb(floor) => {
+                let peak_of = |channel| decibels::peak(&values, channel);
+                let least = floor.least_powers(values.dim().0, peak_of);
+                decibels::from_power(values, &least)
+            }
+            Self::AmplitudeToDb(floor) => {
+                let values = values.into_owned().mapv_into(f32::abs);
+                let peak_of = |channel| decibels::peak(&values, channel);
+                let least = floor.least_amplitudes(values.dim().0, peak_of);
+                decibels::from_amplitude(values.into(), &least)
+            }
+            Self::PowerToDbAbove(ref least) => decibels::from_power(values, least),
+            Self::AmplitudeToDbAbove(ref least) => decibels::from_amplitude(values, least),
             Self::SignedDb => decibels::signed(values),
             Self::Dct(coefficients) => dct::of_frames(&values, coefficients),
             Self::Delta { order, width } => along_time::delta(&values, order, width),

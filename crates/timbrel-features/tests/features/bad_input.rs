@@ -265,3 +265,30 @@ fn arrays_from_the_caller_are_checked() {
     spectra[[0, 3, 5]].im = f32::NAN;
     says(invert(16, &spectra), "(0, 3, 5) is NaN");
 }
+
+#[test]
+fn a_bad_sample_is_found_anywhere_in_a_long_signal() {
+    for (fft, hop) in [(32, 4), (32, 16), (32, 17), (32, 50), (30, 4)] {
+        for padding in [Padding::Zeros, Padding::None] {
+            let framing = Framing::new(fft, hop).with_padding(padding);
+            let extractor = plan(Source::Power, framing).unwrap();
+            let length = 1100 * hop + 3;
+            let edges = [
+                0,
+                64 * hop - 1,
+                512 * hop - 1,
+                512 * hop,
+                1024 * hop - 1,
+                length - 1,
+            ];
+            for (index, value) in edges.into_iter().zip([f32::NAN, -2e10].into_iter().cycle()) {
+                let mut signal = ndarray::Array2::zeros((2, length));
+                signal[[1, index]] = value;
+                says(
+                    extractor.extract(&signal),
+                    &format!("sample {index} of channel 1"),
+                );
+            }
+        }
+    }
+}

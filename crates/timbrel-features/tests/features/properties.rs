@@ -1,11 +1,11 @@
 //! What holds for any settings and any signal.
 
-use ndarray::{Array2, Axis, concatenate};
+use ndarray::{Array2, Array3, Axis, ShapeBuilder, concatenate};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use timbrel_features::{
     Channels, Cqt, Extractor, Feature, Floor, Framing, Mel, Padding, Recipe, ShortTerm, Source,
-    Step, Stft, Tuning, Window,
+    Step, Stft, Thesis, Tuning, Window,
 };
 
 use crate::music;
@@ -92,6 +92,52 @@ proptest! {
         let (stft, signal) = (Stft::new(&framing)?, excerpt(samples));
         let restored = stft.inverse(stft.forward(&signal)?.view(), samples)?;
         prop_assert!((restored - signal).iter().all(|error| error.abs() < 2e-6));
+    }
+}
+
+#[test]
+fn a_settled_recipe_streams_the_frames_of_the_whole_signal() {
+    let thesis = Thesis::paper(22_050);
+    let amplitudes = thesis
+        .cqt()
+        .then(Step::AmplitudeToDb(Floor::EachChannel(30.0)));
+    let [vector, image, others, summaries] = crate::all_recipes(22_050);
+    let recipes = [vector, image, others, Recipe::new(22_050, [amplitudes])];
+    // The quiet channel has a floor of its own, and at 6143 samples the CQT has one more frame.
+    let uneven = music() * ndarray::array![[1.0], [0.01]];
+    for signal in [uneven, excerpt(6143), excerpt(1), Array2::zeros((2, 3000))] {
+        let blocks = || signal.axis_chunks_iter(Axis(1), 2500);
+        for recipe in &recipes {
+            let whole = Extractor::new(recipe).unwrap();
+            let settled = whole.settle(|survey| blocks().try_for_each(|block| survey.push(block)));
+            let mut stream = settled.unwrap().stream().unwrap();
+            let mut parts: Vec<_> = blocks().map(|block| stream.push(block).unwrap()).collect();
+            parts.push(stream.finish().unwrap());
+            let parts: Vec<_> = parts.iter().map(|part| part.view()).collect();
+            let streamed = concatenate(Axis(2), &parts).unwrap();
+            assert!(streamed == whole.extract(&signal).unwrap(), "{recipe}");
+        }
+    }
+    let summaries = Extractor::new(&summaries).unwrap();
+    assert!(summaries.settle(|survey| survey.push(&[0.5])).is_err());
+}
+
+#[test]
+fn a_floor_is_the_same_for_a_view_and_inside_a_recipe() {
+    let mel = Mel::for_rate(22_050).with_bands(41);
+    let uneven = music() * ndarray::array![[1.0], [0.01]];
+    let of = |feature| crate::extract(&Recipe::new(22_050, [feature]), &uneven);
+    let powers = of(Feature::mel(mel));
+    let mut scattered = Array3::zeros(powers.raw_dim().f());
+    scattered.assign(&powers);
+    for floor in [Floor::EachChannel(30.0), Floor::AllChannels(30.0)] {
+        let inside = of(Feature::log_mel(mel).with_floor(floor));
+        for view in [powers.view(), scattered.view()] {
+            assert!(Step::PowerToDb(floor).apply(view).unwrap() == inside);
+        }
+    }
+    for floors in [vec![], vec![0.0], vec![f32::NAN], vec![1.0; 3]] {
+        assert!(Step::PowerToDbAbove(floors).apply(powers.view()).is_err());
     }
 }
 
