@@ -6,12 +6,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use ndarray::{Array2, Array3};
+use ndarray::{Array2, Array3, Axis};
 use ndarray_npy::read_npy;
 use support::{fails, succeeds};
 use tempfile::TempDir;
 use timbrel_audio::{WavFormat, downmix, read_tracks, resample, write_wav};
-use timbrel_features::{Extractor, Floor, Framing, Recipe, Source, Thesis};
+use timbrel_features::{Extractor, Floor, Framing, Recipe, Source, Step, Thesis};
 
 const RATE_HZ: u32 = 22_050;
 
@@ -51,6 +51,14 @@ fn arrays_equal_those_of_the_library() {
         ),
         ("db-mfcc", Recipe::new(RATE_HZ, [thesis.db_mfcc()])),
         ("cqt --paper", Recipe::new(RATE_HZ, [paper.cqt()])),
+        (
+            "cqt --db",
+            Recipe::new(
+                RATE_HZ,
+                [thesis.cqt().then(Step::AmplitudeToDb(Floor::LIBROSA))],
+            ),
+        ),
+        ("mel --db", Recipe::new(RATE_HZ, [thesis.log_mel()])),
         ("zcr", Recipe::new(RATE_HZ, [thesis.zcr()])),
         (
             "mfcc --no-floor",
@@ -77,6 +85,31 @@ fn arrays_equal_those_of_the_library() {
             "{options}"
         );
     }
+}
+
+#[test]
+fn a_file_too_long_to_hold_has_the_floor_of_its_loudest_part() {
+    // At this rate, 88 seconds are just over the limit. Only the last is loud.
+    let (folder, rate_hz) = (tempfile::tempdir().unwrap(), 384_000);
+    let mut song = music(88);
+    let quiet = song.ncols() - RATE_HZ as usize;
+    song.slice_axis_mut(Axis(1), (..quiet).into())
+        .mapv_inplace(|sample| sample * 1e-2);
+    write_wav(
+        folder.path().join("a.wav"),
+        song.view(),
+        RATE_HZ,
+        WavFormat::Float32,
+    )
+    .unwrap();
+    let arguments = format!("a.wav --feature log-mel --rate {rate_hz} --out x.npy");
+    succeeds(&mut features(&folder, &arguments));
+    let written: Array3<f32> = read_npy(folder.path().join("x.npy")).unwrap();
+
+    let recipe = Recipe::new(rate_hz, [Thesis::new(rate_hz).log_mel()]);
+    let song = resample(song.view(), RATE_HZ, rate_hz).unwrap();
+    let whole = Extractor::new(&recipe).unwrap().extract(&song).unwrap();
+    assert!((written - whole).iter().all(|error| error.abs() < 0.05));
 }
 
 #[test]
@@ -163,6 +196,10 @@ fn mistakes_are_named_and_write_nothing() {
         ),
         ("a.wav --feature mel --out x.npy --stream 1", "track"),
         ("a.wav --feature mel --out x.npy --rate 0", "a.wav"),
+        (
+            "a.wav --feature mfcc-means --delta 1 --out x.npy",
+            "no time axis",
+        ),
         ("a.wav --feature lpc --out x.png", "no time axis"),
     ] {
         let messages = fails(&mut features(&folder, arguments));

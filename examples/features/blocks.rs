@@ -10,7 +10,7 @@ use anyhow::Context;
 use ndarray::Array3;
 use ndarray_npy::WritableElement;
 
-const MAX_HELD_VALUES: usize = 8 << 20;
+const MAX_HELD_VALUES: usize = 2 << 20;
 pub const BUFFER_BYTES: usize = 1 << 18;
 
 /// Arrays of (channels, rows, frames) that follow each other in time.

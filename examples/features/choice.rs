@@ -40,13 +40,13 @@ pub struct Choice {
     /// Tuning in fractions of a bin [default: 0 for `cqt`, and estimated for pitch classes]
     #[arg(long, value_name = "BINS", allow_negative_numbers = true)]
     tuning: Option<f64>,
-    /// Take decibels of the result, as `power_to_db` does
+    /// Take decibels of the result: as `amplitude_to_db` for `stft`, `cqt` and `rms`, else as `power_to_db`
     #[arg(long)]
     db: bool,
     /// Take sign(x) · 10 · log10(1 + |x|) of the result
     #[arg(long, conflicts_with = "db")]
     signed_db: bool,
-    /// Leave out the floor 80 dB under the loudest value, so that decibels and MFCCs stream in constant memory
+    /// Leave out the floor 80 dB under the loudest value, so that no frame depends on the whole file
     #[arg(long)]
     no_floor: bool,
     /// Take this derivative of the result along time
@@ -55,7 +55,7 @@ pub struct Choice {
     /// Scale to 0..255 as for the CNNs; X.png becomes X-0.png, X-1.png and so on, one for each channel
     #[arg(long)]
     grey: bool,
-    /// Do as the thesis did: the CQT's real part, one 80 dB floor for both channels, whole grey levels
+    /// Do as the thesis did: the CQT's real part, one 80 dB floor for both channels, whole grey levels, --db always as powers
     #[arg(long)]
     paper: bool,
 }
@@ -121,16 +121,15 @@ impl Choice {
             _ => thesis,
         };
         let mut recipe = self.feature.recipe_from(thesis, rate_hz)?;
-        let floor = if self.paper {
-            Floor::AllChannels(80.0)
-        } else {
-            Floor::LIBROSA
-        };
         for feature in &mut recipe.features {
             self.adjust(feature);
-            feature
-                .steps
-                .extend(self.db.then_some(Step::PowerToDb(floor)));
+            if self.db && self.paper {
+                feature
+                    .steps
+                    .push(Step::PowerToDb(Floor::AllChannels(80.0)));
+            } else if self.db {
+                feature.steps.push(decibels_of(feature, Floor::LIBROSA));
+            }
             feature
                 .steps
                 .extend(self.signed_db.then_some(Step::SignedDb));
@@ -138,8 +137,9 @@ impl Choice {
             if self.no_floor {
                 *feature = feature.clone().with_floor(Floor::None);
             }
-            if format == Format::Png && !self.is_image() && feature.steps.is_empty() {
-                feature.steps.extend(decibels_for_the_eye(&feature.source));
+            if format == Format::Png && !self.is_image() && is_mostly_dark(feature) {
+                let decibels = decibels_of(feature, Floor::AllChannels(80.0));
+                feature.steps.push(decibels);
             }
         }
         if self.grey && self.feature != FeatureName::FusedImage {
@@ -188,16 +188,19 @@ impl Choice {
     }
 }
 
-/// On a linear scale, a picture of these would be nearly all dark.
-fn decibels_for_the_eye(source: &Source) -> Option<Step> {
-    let floor = Floor::AllChannels(80.0);
-    match source {
-        Source::Mel(_) | Source::Bark => Some(Step::PowerToDb(floor)),
-        Source::Magnitude
-        | Source::Cqt(Cqt {
-            part: Part::Magnitude,
-            ..
-        }) => Some(Step::AmplitudeToDb(floor)),
-        _ => None,
+fn decibels_of(feature: &Feature, floor: Floor) -> Step {
+    match (&feature.source, &feature.steps[..]) {
+        (Source::Magnitude | Source::Cqt(_) | Source::Rms, []) => Step::AmplitudeToDb(floor),
+        _ => Step::PowerToDb(floor),
     }
+}
+
+/// Whether a picture on a linear scale would show next to nothing.
+fn is_mostly_dark(feature: &Feature) -> bool {
+    feature.steps.is_empty()
+        && match &feature.source {
+            Source::Mel(_) | Source::Bark | Source::Magnitude => true,
+            Source::Cqt(cqt) => cqt.part == Part::Magnitude,
+            _ => false,
+        }
 }

@@ -1,18 +1,24 @@
 //! From a reader to an extractor, block by block where the recipe allows it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use ndarray::{Array3, Axis};
-use timbrel_audio::{Damage, Reader, Resampler, downmix};
+use timbrel_audio::{Damage, ReadOptions, Reader, Resampler, downmix};
 use timbrel_features::Extractor;
 
 /// Samples of all channels in one block, for each thread up to [`MAX_THREADS_PER_FILE`].
 const BLOCK_VALUES: usize = 1 << 19;
 const MAX_THREADS_PER_FILE: usize = 4;
+/// A file with more samples than this is read several times rather than held, which is slower.
+const MAX_HELD_VALUES: usize = 1 << 26;
+/// Most files end before this many samples, and nobody need ask for their length.
+const SHORT_VALUES: usize = 1 << 21;
 
 /// A file's samples, mixed and resampled as asked.
 pub struct Feed {
+    path: PathBuf,
+    track: usize,
     reader: Reader,
     name: String,
     rate_hz: u32,
@@ -22,12 +28,13 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn new(
-        reader: Reader,
+    pub fn open(
         path: &Path,
+        track: usize,
         mono: bool,
         rate_hz: Option<u32>,
     ) -> anyhow::Result<Self> {
+        let reader = ReadOptions::new().track(track).open(path)?;
         let name = path.display().to_string();
         let channels = if mono { 1 } else { reader.channels() };
         let rate_hz = rate_hz.unwrap_or(reader.rate_hz());
@@ -37,6 +44,8 @@ impl Feed {
                 vec![Resampler::new(reader.rate_hz(), rate_hz).context(name.clone())?; channels];
         }
         Ok(Self {
+            path: path.to_owned(),
+            track,
             reader,
             name,
             rate_hz,
@@ -60,39 +69,64 @@ impl Feed {
         extractor: Option<&Extractor>,
         mut take: impl FnMut(Array3<f32>) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let mut stream = match extractor.map(|extractor| (extractor, extractor.stream())) {
-            Some((extractor, Err(_))) => {
-                self.read(usize::MAX)?;
-                return take(
-                    extractor
-                        .extract(&self.block[..])
-                        .context(self.name.clone())?,
-                );
-            }
-            Some((_, Ok(stream))) => Some(stream),
-            None => None,
+        let name = self.name.clone();
+        let Some(extractor) = extractor else {
+            return self.for_each_block(|block| {
+                let dim = (block.len(), 1, block[0].len());
+                take(Array3::from_shape_vec(dim, block.concat())?)
+            });
         };
-        let samples = BLOCK_VALUES * rayon::current_num_threads().min(MAX_THREADS_PER_FILE)
-            / self.block.len();
-        let mut has_more = true;
-        while has_more {
-            has_more = self.read(samples)?;
-            take(match &mut stream {
-                Some(stream) => stream.push(&self.block[..]).context(self.name.clone())?,
-                None => Array3::from_shape_vec(
-                    (self.block.len(), 1, self.block[0].len()),
-                    self.block.concat(),
-                )?,
-            })?;
-        }
-        stream.map_or(Ok(()), |stream| {
-            take(stream.finish().context(self.name.clone())?)
-        })
+        let mut stream = match extractor.stream() {
+            Ok(stream) => stream,
+            Err(_) => {
+                let has_more = self.read(SHORT_VALUES / self.block.len())?;
+                if !(has_more && extractor.can_settle() && self.is_long_file()) {
+                    if has_more {
+                        self.read(usize::MAX)?;
+                    }
+                    return take(extractor.extract(&self.block[..]).context(name)?);
+                }
+                let settled = extractor.settle(|survey| {
+                    self.rewind()?;
+                    self.for_each_block(|block| survey.push(block).context(name.clone()))
+                })?;
+                self.rewind()?;
+                settled.stream()?
+            }
+        };
+        self.for_each_block(|block| take(stream.push(block).context(name.clone())?))?;
+        take(stream.finish().context(name)?)
     }
 
-    /// Replaces the block with at least `samples` new ones, and tells whether the file goes on.
+    /// Whether there is audio beyond what may be held, in a file that can be read again.
+    fn is_long_file(&self) -> bool {
+        let seconds = (MAX_HELD_VALUES / self.block.len()) as f64 / f64::from(self.rate_hz);
+        let beyond = ReadOptions::new().track(self.track).offset_seconds(seconds);
+        self.path.is_file() && beyond.open(&self.path).is_ok()
+    }
+
+    fn rewind(&mut self) -> anyhow::Result<()> {
+        let mono = self.block.len() == 1;
+        *self = Self::open(&self.path, self.track, mono, Some(self.rate_hz))?;
+        Ok(())
+    }
+
+    fn for_each_block(
+        &mut self,
+        mut take: impl FnMut(&[Vec<f32>]) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let threads = rayon::current_num_threads().min(MAX_THREADS_PER_FILE);
+        let mut has_more = true;
+        while has_more {
+            self.block.iter_mut().for_each(Vec::clear);
+            has_more = self.read(BLOCK_VALUES * threads / self.block.len())?;
+            take(&self.block)?;
+        }
+        Ok(())
+    }
+
+    /// Fills the block up to at least `samples`, and tells whether the file goes on.
     fn read(&mut self, samples: usize) -> anyhow::Result<bool> {
-        self.block.iter_mut().for_each(Vec::clear);
         while self.block[0].len() < samples {
             let Some(decoded) = self.reader.next_block()? else {
                 for (resampler, channel) in self.resamplers.iter_mut().zip(&mut self.block) {

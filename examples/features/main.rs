@@ -14,7 +14,6 @@ use anyhow::Context;
 use clap::Parser;
 use common::cli::{Threads, warn};
 use common::library::{Shard, for_each_file};
-use timbrel_audio::ReadOptions;
 use timbrel_features::{Extractor, Recipe};
 
 use blocks::Blocks;
@@ -101,8 +100,7 @@ fn convert(
     format: Format,
 ) -> anyhow::Result<Report> {
     let choice = &arguments.choice;
-    let reader = ReadOptions::new().track(arguments.stream).open(input)?;
-    let mut feed = Feed::new(reader, input, choice.mono, arguments.rate)?;
+    let mut feed = Feed::open(input, arguments.stream, choice.mono, arguments.rate)?;
     let recipe = choice.recipe(feed.rate_hz(), format);
     let extractor = recipe
         .as_ref()

@@ -1,11 +1,10 @@
 //! Blocks of features as files.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, bail};
-use atomic_write_file::AtomicWriteFile;
 use clap::ValueEnum;
 use ndarray::{Array3, Axis};
 use ndarray_npy::WritableElement;
@@ -63,11 +62,20 @@ pub fn write_npy(path: &Path, blocks: &Blocks, is_waveform: bool) -> anyhow::Res
         },
     };
     let write = || {
-        let mut file = BufWriter::with_capacity(BUFFER_BYTES, AtomicWriteFile::open(path)?);
+        let folder = Path::new(".").join(path).with_file_name("");
+        let draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        let mut file = BufWriter::with_capacity(BUFFER_BYTES, draft);
         header.write(&mut file)?;
         blocks.write_to(&mut file)?;
         file.flush()?;
-        anyhow::Ok(file.into_parts().0.commit()?)
+        let draft = file.into_parts().0;
+        // Waiting for the disk takes longer than all the rest for a short clip, so it is done only
+        // where a power cut could cost an earlier result.
+        if path.exists() {
+            draft.as_file().sync_all()?;
+        }
+        draft.persist(path).map_err(|failure| failure.error)?;
+        anyhow::Ok(())
     };
     make_folder_of(path)?;
     write().with_context(|| format!("cannot write {}", path.display()))
