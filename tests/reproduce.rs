@@ -327,6 +327,17 @@ fn musdb18_runs_from_its_own_layout() {
 }
 
 #[test]
+fn without_quick_the_networks_and_the_rate_are_the_papers() {
+    let bench = Bench::musdb18();
+    succeeds(&mut bench.command("musdb18-combinations --seconds 0.5 --epochs 1"));
+    let result = bench.result();
+    let run = &cells(&result)[0]["runs"][0];
+    assert_eq!(run["dataset"]["rate_hz"], 44_100);
+    assert_eq!(run["model"]["layers"][0]["dense"], 512);
+    assert_eq!(run["clips"]["test"], 15 * 2);
+}
+
+#[test]
 fn medleydb_runs_from_its_own_layout() {
     let bench = Bench::medleydb();
     run_each(&bench, "medleydb", "");

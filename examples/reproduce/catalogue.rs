@@ -10,7 +10,7 @@ use timbrel_models::Head::{self, Sigmoid, Softmax};
 
 use crate::experiment::Method::{Cnn, Dense, Fused, LeNet, Summaries};
 use crate::experiment::Picture::{
-    Cens, Cqt, DbCens, DbCqt, DbMfcc, Mel, Mfcc, RealCqt, SignedDbMfcc, StereoPosition,
+    Cens, Cqt, DbCens, DbCqt, DbMfcc, Mel, Mfcc, RealCqt, SignedDbMfcc, StereoPosition, UsualCqt,
 };
 use crate::experiment::Task::{FirstInstrument, Flat, Hierarchy, Root};
 use crate::experiment::{
@@ -93,7 +93,7 @@ fn name(picture: Picture) -> &'static str {
         Mfcc => "MFCC",
         DbMfcc => "dB-MFCC",
         SignedDbMfcc => "signed dB-MFCC",
-        Cqt => "CQT",
+        Cqt | UsualCqt => "CQT",
         RealCqt => "real part of the CQT",
         DbCqt => "dB-CQT",
         Cens => "CENS",
@@ -201,7 +201,10 @@ fn medleydb_cnn(variation: Variation, label: &str) -> Vec<Cell> {
             Cnn(picture, Sigmoid),
         )
     };
-    [Mel, DbMfcc, Cqt, Cens].into_iter().flat_map(row).collect()
+    [Mel, DbMfcc, UsualCqt, Cens]
+        .into_iter()
+        .flat_map(row)
+        .collect()
 }
 
 fn medleydb_noise() -> Vec<Cell> {
@@ -216,11 +219,11 @@ fn medleydb_fused(head: Head) -> Vec<Cell> {
     let sets: [&[Picture]; 7] = [
         &[Mel],
         &[DbMfcc],
-        &[Cqt],
+        &[UsualCqt],
         &[Mel, DbMfcc],
-        &[Mel, Cqt],
-        &[DbMfcc, Cqt],
-        &[Mel, DbMfcc, Cqt],
+        &[Mel, UsualCqt],
+        &[DbMfcc, UsualCqt],
+        &[Mel, DbMfcc, UsualCqt],
     ];
     let row = |pictures: &'static [Picture]| {
         let names = Vec::from_iter(pictures.iter().copied().map(name));

@@ -48,9 +48,11 @@ pub fn open(root: &Path, source: Source, setup: &Setup, cache: &Path) -> Result<
     };
     match read {
         Ok((mut corpus, warnings)) => {
-            // A data set decodes each of its stems whole, and these last minutes.
-            if setup.quick && source != Source::Irmas {
-                thin(&mut corpus);
+            // A data set decodes each of its stems whole, and all but IRMAS's last minutes.
+            match source {
+                _ if !setup.quick => {}
+                Source::Irmas => thin(&mut corpus, MOST_RECORDINGS_A_CLASS),
+                _ => thin(&mut corpus, QUICK_STEMS_A_CLASS),
             }
             Ok(Opened {
                 corpus,
@@ -71,16 +73,18 @@ fn spaced<T: Copy>(items: &[T], most: usize) -> impl Iterator<Item = T> {
     (0..count).map(move |number| items[number * items.len() / count])
 }
 
-fn thin(corpus: &mut Corpus) {
+/// Keeps at most `most` stems of each class, and as many of those that have several.
+fn thin(corpus: &mut Corpus, most: usize) {
     let mut by_class: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for (index, stem) in corpus.stems().iter().enumerate() {
-        if stem.isolated && stem.path.is_some() {
-            by_class.entry(stem.labels[0]).or_default().push(index);
+        if stem.path.is_some() {
+            let class = stem.labels.first().filter(|_| stem.isolated).copied();
+            by_class.entry(class).or_default().push(index);
         }
     }
     let kept: HashSet<usize> = by_class
         .values()
-        .flat_map(|stems| spaced(stems, QUICK_STEMS_A_CLASS))
+        .flat_map(|stems| spaced(stems, most))
         .collect();
     corpus.retain(|index, _| kept.contains(&index));
 }

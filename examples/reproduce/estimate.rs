@@ -147,6 +147,7 @@ impl Estimate {
             Method::Summaries(_, Some((Select::Recursive, kept)), _) => {
                 return Ok(20.0 * all_pairs * (columns - kept as f64));
             }
+            Method::Summaries(_, Some((_, kept)), Learner::Shallow { .. }) => input = [1, kept, 1],
             Method::Summaries(_, _, Learner::Shallow { .. })
             | Method::Cnn(..)
             | Method::Fused(..)
@@ -195,7 +196,7 @@ impl Estimate {
     }
 }
 
-/// A short job runs again, as its first run mostly sets up memory.
+/// All but the longest jobs run again, as much of a first run goes on setting up memory.
 fn timed<T>(mut job: impl FnMut() -> Result<T>) -> Result<(T, f64)> {
     let mut once = || {
         let start = Instant::now();
@@ -204,7 +205,7 @@ fn timed<T>(mut job: impl FnMut() -> Result<T>) -> Result<(T, f64)> {
     let (result, first) = once()?;
     Ok((
         result,
-        if first < 1.0 {
+        if first < 10.0 {
             first.min(once()?.1)
         } else {
             first

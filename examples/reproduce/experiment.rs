@@ -161,6 +161,8 @@ pub enum Picture {
     SignedDbMfcc,
     /// The magnitude, or under the published procedure the real part.
     Cqt,
+    /// The magnitude in decibels, which does best, or under the published procedure the real part.
+    UsualCqt,
     RealCqt,
     DbCqt,
     Cens,
