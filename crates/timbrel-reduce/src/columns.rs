@@ -1,6 +1,6 @@
 //! Passes over a block that treat each column alike, at full speed in either memory order.
 //!
-//! Offsets are subtracted in `f64`, before anything is rounded, so a large mean costs no accuracy.
+//! Offsets are subtracted before anything is rounded, so a large mean costs no accuracy.
 
 use fearless_simd::{Level, dispatch};
 use ndarray::{Array1, ArrayView2, CowArray, Ix2, ShapeBuilder};
@@ -10,6 +10,23 @@ use crate::source::{Block, with_array};
 
 /// Independent sums along a column, which the compiler turns into vectors.
 const LANES: usize = 32;
+
+/// The columns that are taken at once from rows that lie one after another. The last strip overlaps
+/// the one before it, so that no row ends in a loop over single values.
+const STRIP: usize = 16;
+
+/// The rows whose sums are kept in registers.
+const BAND: usize = 16;
+
+/// The values, if they are rows that lie one after another and hold a strip.
+fn whole_rows<T>(values: ArrayView2<'_, T>) -> Option<&[T]> {
+    values.to_slice().filter(|_| values.ncols() >= STRIP)
+}
+
+#[inline(always)]
+fn strip<T: Copy>(row: &[T], first: usize) -> [T; STRIP] {
+    *row[first..].first_chunk().expect("the row holds the strip")
+}
 
 /// The same values with contiguous rows, or with contiguous columns as the rows, and which it is.
 fn lines<T: Clone>(values: ArrayView2<'_, T>) -> (CowArray<'_, T, Ix2>, bool) {
@@ -58,6 +75,68 @@ fn scale_values<'a, T: Real, W: Real>(
         .expect("the buffer was sized for it")
 }
 
+/// A strip's offsets as the sums of two `f32`, and its factors.
+#[repr(align(64))]
+struct StripScaling {
+    coarse_offsets: [f32; STRIP],
+    fine_offsets: [f32; STRIP],
+    factors: [f32; STRIP],
+}
+
+/// As [`scale_into`], but rows of `f32` may stay in `f32`, which is off by a last digit or two.
+///
+/// A value near its offset loses nothing when the offset's coarse part is subtracted, and the fine
+/// part follows. So here too a large mean costs no accuracy.
+pub(crate) fn scale_roughly_into<'a, W: Real>(
+    block: &Block,
+    offsets: &[f64],
+    factors: &[f64],
+    buffer: &'a mut Vec<W>,
+) -> ArrayView2<'a, W> {
+    let is_in_range =
+        |(offset, factor): (&f64, &f64)| offset.abs() < 1e30 && (1e-30..1e30).contains(factor);
+    let Block::F32(values) = block else {
+        return scale_into(block, offsets, factors, buffer);
+    };
+    let Some(rows) = whole_rows(values.view()).filter(|_| {
+        size_of::<W>() == size_of::<f32>() && offsets.iter().zip(factors).all(is_in_range)
+    }) else {
+        return scale_into(block, offsets, factors, buffer);
+    };
+    let (columns, last) = (offsets.len(), offsets.len() - STRIP);
+    let scalings = (0..columns).step_by(STRIP).map(|first| {
+        let offsets = strip(offsets, first.min(last));
+        StripScaling {
+            coarse_offsets: offsets.map(|offset| offset as f32),
+            fine_offsets: offsets.map(|offset| (offset - f64::from(offset as f32)) as f32),
+            factors: strip(factors, first.min(last)).map(|factor| factor as f32),
+        }
+    });
+    let scalings: Vec<_> = scalings.collect();
+    buffer.resize(rows.len(), W::rounded(0.0));
+    dispatch!(Level::new(), _simd => scale_rows(rows, columns, &scalings, buffer));
+    ArrayView2::from_shape(values.dim(), buffer).expect("the buffer was sized for it")
+}
+
+#[inline(always)]
+fn scale_rows<W: Real>(rows: &[f32], columns: usize, scalings: &[StripScaling], target: &mut [W]) {
+    for (row, target) in rows
+        .chunks_exact(columns)
+        .zip(target.chunks_exact_mut(columns))
+    {
+        for (index, scaling) in scalings.iter().enumerate() {
+            let first = (index * STRIP).min(columns - STRIP);
+            let (values, mut scaled) = (strip(row, first), [W::rounded(0.0); STRIP]);
+            for lane in 0..STRIP {
+                let centred =
+                    values[lane] - scaling.coarse_offsets[lane] - scaling.fine_offsets[lane];
+                scaled[lane] = W::rounded((centred * scaling.factors[lane]).into());
+            }
+            target[first..][..STRIP].copy_from_slice(&scaled);
+        }
+    }
+}
+
 /// Each column's sum, and sum of squares, of its distances from an origin.
 #[derive(Clone, Debug)]
 pub(crate) struct Sums {
@@ -74,9 +153,12 @@ impl Sums {
     }
 
     pub fn add<T: Real>(&mut self, values: ArrayView2<T>, origins: &[f64]) {
-        let (lines, are_columns) = lines(values);
         let [plain, squares] = [&mut self.plain, &mut self.squares]
             .map(|sums| sums.as_slice_mut().expect("sums are contiguous"));
+        if let Some(rows) = whole_rows(values) {
+            return dispatch!(Level::new(), _simd => add_rows(plain, squares, rows, origins));
+        }
+        let (lines, are_columns) = lines(values);
         dispatch!(Level::new(), _simd => {
             for (index, line) in lines.outer_iter().enumerate() {
                 let line = line.to_slice().expect("lines are contiguous");
@@ -98,6 +180,35 @@ impl Sums {
 
     pub fn are_finite(&self) -> bool {
         self.squares.sum().is_finite()
+    }
+}
+
+#[inline(always)]
+fn add_rows<T: Real>(plain: &mut [f64], squares: &mut [f64], rows: &[T], origins: &[f64]) {
+    let columns = origins.len();
+    let last = columns - STRIP;
+    for band in rows.chunks(BAND * columns) {
+        // The last strip starts from the sums that it had before the overlapping one was added.
+        let before = (strip(plain, last), strip(squares, last));
+        for index in 0..columns.div_ceil(STRIP) {
+            let first = (index * STRIP).min(last);
+            let mut sums = if first == last {
+                before
+            } else {
+                (strip(plain, first), strip(squares, first))
+            };
+            let origins = strip(origins, first);
+            for row in 0..band.len() / columns {
+                add_each(
+                    &mut sums.0,
+                    &mut sums.1,
+                    &strip(band, row * columns + first),
+                    &origins,
+                );
+            }
+            plain[first..][..STRIP].copy_from_slice(&sums.0);
+            squares[first..][..STRIP].copy_from_slice(&sums.1);
+        }
     }
 }
 

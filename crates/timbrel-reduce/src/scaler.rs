@@ -122,9 +122,14 @@ impl Scaler {
         columns: Range<usize>,
         buffer: &'a mut Vec<W>,
     ) -> ArrayView2<'a, W> {
-        let [offsets, factors] = [&self.offsets, &self.factors]
-            .map(|all| &all.as_slice().expect("vectors are contiguous")[columns.clone()]);
+        let [offsets, factors] = self.of_columns(columns);
         scale_into(block, offsets, factors, buffer)
+    }
+
+    /// The offsets and the factors of some columns.
+    pub(crate) fn of_columns(&self, columns: Range<usize>) -> [&[f64]; 2] {
+        [&self.offsets, &self.factors]
+            .map(|all| &all.as_slice().expect("vectors are contiguous")[columns.clone()])
     }
 
     pub(crate) fn write<'a>(&'a self, writer: &mut Writer<'a>) {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use fearless_simd::{Level, dispatch};
 use ndarray::{Array2, ArrayBase, ArrayView2, Axis, CowArray, Data, Ix2};
 
 use crate::error::{Error, Result};
@@ -158,7 +159,11 @@ pub(crate) fn rectangles(
 }
 
 pub(crate) fn all_finite(values: ArrayView2<f32>) -> bool {
-    values.fold(true, |all, value| all & value.is_finite())
+    let add = |all: bool, value: &f32| all & value.is_finite();
+    match values.as_slice_memory_order() {
+        Some(values) => dispatch!(Level::new(), _simd => values.iter().fold(true, add)),
+        None => values.fold(true, add),
+    }
 }
 
 /// All of a source, which must be small enough to hold.

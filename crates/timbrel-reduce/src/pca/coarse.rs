@@ -9,6 +9,8 @@
 
 use fearless_simd::{Level, dispatch, f32x16, i16x32, i32x16, prelude::*};
 
+use super::ahead::Ahead;
+
 const LANES: usize = 16;
 const PANEL: usize = 2 * LANES;
 
@@ -28,11 +30,15 @@ pub(super) const ROUNDING_VARIANCE: f64 = 0.5 / (LENGTH * LENGTH);
 /// Whether the rows are enough for the roundings to cancel, the sums fit the cache, and the
 /// processor has registers for the running sums.
 pub(super) fn suits((rows, columns): (usize, usize)) -> bool {
+    has_wide_registers() && (64..=1024).contains(&columns) && rows >= 16_384
+}
+
+/// Whether one register holds 16 values.
+pub(super) fn has_wide_registers() -> bool {
     #[cfg(target_arch = "x86_64")]
-    let has_registers = Level::new().as_avx512().is_some();
+    return Level::new().as_avx512().is_some();
     #[cfg(not(target_arch = "x86_64"))]
-    let has_registers = false;
-    has_registers && (64..=1024).contains(&columns) && rows >= 16_384
+    false
 }
 
 #[derive(Clone, Copy, Default)]
@@ -64,7 +70,7 @@ impl CoarseProducts {
     }
 
     /// Adds the products of rows that lie one after another, given each column's sum of squares.
-    pub fn add(&mut self, rows: &[f32], squares: &[f64]) {
+    pub fn add(&mut self, rows: &[f32], squares: &[f64], ahead: Ahead) {
         for ((factor, unit), square) in self.factors.iter_mut().zip(&mut self.units).zip(squares) {
             *factor = (LENGTH / square.sqrt()).min(1e30) as f32;
             *unit = factor.recip();
@@ -73,12 +79,12 @@ impl CoarseProducts {
         self.cells
             .resize(pairs * self.units.len() / PANEL, Cells::default());
         dispatch!(Level::new(), _simd => self.round(rows, pairs));
-        dispatch!(Level::new(), simd => self.multiply(simd, pairs));
+        dispatch!(Level::new(), simd => self.multiply(simd, pairs, ahead));
     }
 
-    /// The sum for two columns, of which the first is not the later.
-    pub fn sum(&self, first: usize, second: usize) -> f32 {
-        self.sums[second * self.units.len() + first]
+    /// A column's sums with each column up to itself.
+    pub fn sums(&self, column: usize) -> &[f32] {
+        &self.sums[column * self.units.len()..][..=column]
     }
 
     /// Sets all sums to zero.
@@ -126,33 +132,55 @@ impl CoarseProducts {
     }
 
     #[inline(always)]
-    fn multiply<S: Simd>(&mut self, simd: S, pairs: usize) {
+    fn multiply<S: Simd>(&mut self, simd: S, pairs: usize, ahead: Ahead) {
+        let columns = self.columns;
+        let groups = |start| (start..columns).step_by(GROUP);
+        let starts = (0..columns).step_by(PANEL);
+        let mut ahead = ahead.in_parts(starts.clone().map(|start| groups(start).len()).sum());
+        for start in starts {
+            for group in groups(start) {
+                ahead.fetch(simd.level());
+                // Beside the diagonal, half of the panel lies outside the triangle.
+                if group < start + LANES {
+                    self.meet::<S, 1>(simd, pairs, start, group);
+                } else {
+                    self.meet::<S, { PANEL / LANES }>(simd, pairs, start, group);
+                }
+            }
+        }
+    }
+
+    /// Adds the products of a panel's first vectors and a group, given their first columns.
+    #[inline(always)]
+    fn meet<S: Simd, const VECTORS: usize>(
+        &mut self,
+        simd: S,
+        pairs: usize,
+        start: usize,
+        group: usize,
+    ) {
         let padded = self.units.len();
-        for (index, panel) in self.cells.chunks_exact(pairs).enumerate() {
-            let start = index * PANEL;
-            for group in (start..self.columns).step_by(GROUP) {
-                let other = &self.cells[group / PANEL * pairs..][..pairs];
-                let mut totals = [[i32x16::splat(simd, 0); PANEL / LANES]; GROUP];
-                for (ours, theirs) in panel.iter().zip(other) {
-                    let theirs = &theirs.0.as_chunks::<GROUP>().0[group % PANEL / GROUP];
-                    for (totals, &cell) in totals.iter_mut().zip(theirs) {
-                        let cell: i16x32<S> = i32x16::splat(simd, cell).bitcast();
-                        for (total, ours) in totals.iter_mut().zip(ours.0.as_chunks::<LANES>().0) {
-                            let ours = i32x16::from_slice(simd, ours);
-                            *total += simd.pairwise_dot_product_i16x32(ours.bitcast(), cell);
-                        }
-                    }
+        let panel = &self.cells[start / PANEL * pairs..][..pairs];
+        let other = &self.cells[group / PANEL * pairs..][..pairs];
+        let mut totals = [[i32x16::splat(simd, 0); VECTORS]; GROUP];
+        for (ours, theirs) in panel.iter().zip(other) {
+            let theirs = &theirs.0.as_chunks::<GROUP>().0[group % PANEL / GROUP];
+            for (totals, &cell) in totals.iter_mut().zip(theirs) {
+                let cell: i16x32<S> = i32x16::splat(simd, cell).bitcast();
+                for (total, ours) in totals.iter_mut().zip(ours.0.as_chunks::<LANES>().0) {
+                    let ours = i32x16::from_slice(simd, ours);
+                    *total += simd.pairwise_dot_product_i16x32(ours.bitcast(), cell);
                 }
-                for (column, totals) in (group..).zip(totals) {
-                    for (first, total) in (start..).step_by(LANES).zip(totals) {
-                        let units = f32x16::from_slice(simd, &self.units[first..][..LANES]);
-                        let sums = &mut self.sums[column * padded + first..][..LANES];
-                        let products = total.to_float::<f32x16<S>>() * units;
-                        products
-                            .mul_add(self.units[column], f32x16::from_slice(simd, sums))
-                            .store_slice(sums);
-                    }
-                }
+            }
+        }
+        for (column, totals) in (group..).zip(totals) {
+            for (first, total) in (start..).step_by(LANES).zip(totals) {
+                let units = f32x16::from_slice(simd, &self.units[first..][..LANES]);
+                let sums = &mut self.sums[column * padded + first..][..LANES];
+                let products = total.to_float::<f32x16<S>>() * units;
+                products
+                    .mul_add(self.units[column], f32x16::from_slice(simd, sums))
+                    .store_slice(sums);
             }
         }
     }
@@ -196,12 +224,16 @@ mod tests {
             let (exact, squares) = (double.t().dot(&double), double.pow2().sum_axis(Axis(0)));
             let mut products = CoarseProducts::new(columns, 0);
             for _ in 0..tiles {
-                products.add(tile.as_slice().unwrap(), squares.as_slice().unwrap());
+                products.add(
+                    tile.as_slice().unwrap(),
+                    squares.as_slice().unwrap(),
+                    Ahead::default(),
+                );
             }
             for ((a, b), exact) in exact.indexed_iter().filter(|((a, b), _)| a < b) {
                 let deviation =
                     (ROUNDING_VARIANCE * squares[a] * squares[b] / f64::from(tiles)).sqrt();
-                let error = f64::from(products.sum(a, b)) / f64::from(tiles) - exact;
+                let error = f64::from(products.sums(b)[a]) / f64::from(tiles) - exact;
                 assert!(
                     error.abs() <= 5.0 * deviation + 1e-20,
                     "{a}, {b}: {error} beside {deviation}"

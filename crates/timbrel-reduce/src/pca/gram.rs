@@ -9,8 +9,9 @@ use std::ops::Range;
 
 use ndarray::{Array1, Array2, ArrayView2, Zip};
 
+use super::ahead::Ahead;
 use super::coarse::{CoarseProducts, ROUNDING_VARIANCE};
-use crate::columns::Sums;
+use crate::columns::{Sums, scale_roughly_into};
 use crate::error::{Error, Result};
 use crate::linalg::{Real, add_gram, multiply};
 use crate::moments::Moments;
@@ -61,7 +62,8 @@ pub(super) struct Gram {
 
 /// The sums over a part of the long side.
 struct Partial {
-    upper_triangle: Array2<f64>,
+    /// The products, in either triangle. The other holds zeros.
+    triangle: Array2<f64>,
     /// The sums along the long side, and the diagonal, in double precision.
     exact: Sums,
     /// Of wide data that is being fitted: the part's columns.
@@ -73,7 +75,7 @@ struct Partial {
 impl Partial {
     fn zeros(size: usize) -> Self {
         Self {
-            upper_triangle: Array2::zeros((size, size)),
+            triangle: Array2::zeros((size, size)),
             exact: Sums::zeros(size),
             moments: Moments::default(),
             coarse_variances: Array1::zeros(size),
@@ -81,7 +83,7 @@ impl Partial {
     }
 
     fn followed_by(mut self, next: Self) -> Self {
-        self.upper_triangle += &next.upper_triangle;
+        self.triangle += &next.triangle;
         self.exact.plain += &next.exact.plain;
         self.exact.squares += &next.exact.squares;
         self.coarse_variances += &next.coarse_variances;
@@ -136,7 +138,7 @@ impl Gram {
         let pieces = WORKING_BYTES / (short * (16 * short + 8 * SPAN));
         let sum = |part| sum_part(part, pass_centring);
         let Partial {
-            upper_triangle: mut matrix,
+            triangle: mut matrix,
             exact,
             moments,
             coarse_variances,
@@ -144,7 +146,8 @@ impl Gram {
 
         for row in 0..matrix.nrows() {
             for column in 0..row {
-                matrix[[row, column]] = matrix[[column, row]];
+                let product = matrix[[row, column]] + matrix[[column, row]];
+                (matrix[[row, column]], matrix[[column, row]]) = (product, product);
             }
         }
         if !matrix.sum().is_finite() {
@@ -230,7 +233,7 @@ fn sum_part<W: Real>(
         if !partial.exact.are_finite() {
             return Err(explain());
         }
-        Zip::from(&mut partial.upper_triangle)
+        Zip::from(&mut partial.triangle)
             .and(&mut products)
             .for_each(|sum, product| {
                 *sum += std::mem::replace(product, W::rounded(0.0)).into();
@@ -245,25 +248,32 @@ fn sum_part_coarsely(source: &dyn Source, part: Range<usize>, scaler: &Scaler) -
     let mut products = CoarseProducts::new(size, part.start as u64);
     for span in spans(part, SPAN) {
         let block = source.block(span.clone(), 0..size)?;
-        for_each_tile(&block, false, scaler, 0, &mut |_, tile: ArrayView2<f32>| {
-            let (rows, mut sums) = (tile.t(), Sums::zeros(size));
-            sums.add(rows, &origins);
-            let rows = rows.as_standard_layout();
-            let both = rows.as_slice().zip(sums.squares.as_slice());
-            let (rows, squares) = both.expect("both are in standard layout");
-            products.add(rows, squares);
-            partial.exact.plain += &sums.plain;
-            partial.exact.squares += &sums.squares;
-            partial
-                .coarse_variances
-                .scaled_add(ROUNDING_VARIANCE, &sums.squares.pow2());
-        })?;
+        for_each_tile(
+            &block,
+            false,
+            scaler,
+            0,
+            &mut |part, tile: ArrayView2<f32>| {
+                let (rows, mut sums) = (tile.t(), Sums::zeros(size));
+                sums.add(rows, &origins);
+                let rows = rows.as_standard_layout();
+                let both = rows.as_slice().zip(sums.squares.as_slice());
+                let (rows, squares) = both.expect("both are in standard layout");
+                products.add(rows, squares, Ahead::new(&block, part.end));
+                partial.exact.plain += &sums.plain;
+                partial.exact.squares += &sums.squares;
+                partial
+                    .coarse_variances
+                    .scaled_add(ROUNDING_VARIANCE, &sums.squares.pow2());
+            },
+        )?;
         if !partial.exact.are_finite() {
             return Err(blame(source, span, 0..size));
         }
-        for first in 0..size {
-            for second in first..size {
-                partial.upper_triangle[[first, second]] += f64::from(products.sum(first, second));
+        for (column, totals) in partial.triangle.outer_iter_mut().enumerate() {
+            let totals = totals.into_slice().expect("rows are contiguous");
+            for (total, &sum) in totals.iter_mut().zip(products.sums(column)) {
+                *total += f64::from(sum);
             }
         }
         products.clear();
@@ -285,7 +295,8 @@ pub(super) fn for_each_tile<W: Real>(
     for span in spans(0..if is_wide { columns } else { rows }, TILE) {
         let (rows, columns) = rectangle(block, is_wide, span.clone());
         let scaled_columns = first_column + columns.start..first_column + columns.end;
-        let tile = scaler.scale(&block.block(rows, columns)?, scaled_columns, &mut buffer);
+        let [offsets, factors] = scaler.of_columns(scaled_columns);
+        let tile = scale_roughly_into(&block.block(rows, columns)?, offsets, factors, &mut buffer);
         visit(span, if is_wide { tile } else { tile.reversed_axes() });
     }
     Ok(())

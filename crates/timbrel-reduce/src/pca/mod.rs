@@ -1,7 +1,9 @@
 //! Principal component analysis.
 
+mod ahead;
 mod coarse;
 mod decomposition;
+mod few;
 mod gram;
 mod incremental;
 mod settings;
@@ -13,6 +15,8 @@ use rayon::prelude::*;
 
 pub use settings::{Keep, PcaSettings};
 
+use self::ahead::Ahead;
+use self::few::FewComponents;
 use crate::error::{Error, Result, check_columns, check_count};
 use crate::linalg::{Real, multiply, multiply_into};
 use crate::scaler::Scaler;
@@ -137,15 +141,54 @@ impl Pca {
         let parts: Vec<_> = spans(0..count, block_rows)
             .zip(projected.axis_chunks_iter_mut(Axis(0), block_rows))
             .collect();
+        let few = match &self.basis {
+            Block::F32(basis) => FewComponents::new(basis.view()).zip(Some(basis.view())),
+            Block::F64(_) => None,
+        };
         let outcomes = parts.into_par_iter().map(|(span, mut target)| {
-            with_array!(&self.basis, basis => self.project_rows(basis.view(), rows, span.clone(), &factors, target.view_mut()))?;
-            if all_finite(target.view()) { Ok(()) } else { Err(blame(rows, span, 0..columns)) }
+            if let Some((few, basis)) = &few {
+                let block = rows.block(span.clone(), 0..columns)?;
+                self.project_on_few(few, basis.view(), &block, &factors, target.view_mut())?;
+            } else {
+                with_array!(&self.basis, basis => {
+                    self.project_rows(basis.view(), rows, span.clone(), &factors, target.view_mut())?
+                });
+            }
+            if all_finite(target.view()) {
+                Ok(())
+            } else {
+                Err(blame(rows, span, 0..columns))
+            }
         });
         outcomes
             .collect::<Vec<_>>()
             .into_iter()
             .collect::<Result<()>>()?;
         Ok(projected)
+    }
+
+    fn project_on_few(
+        &self,
+        few: &FewComponents,
+        basis: ArrayView2<f32>,
+        block: &Block,
+        factors: &Array1<f64>,
+        mut target: ArrayViewMut2<f32>,
+    ) -> Result<()> {
+        gram::for_each_tile(block, false, &self.scaler, 0, &mut |rows, tile| {
+            let ahead = Ahead::new(block, rows.end);
+            let mut target = target.slice_axis_mut(Axis(0), rows.into());
+            match tile.t().to_slice().zip(target.as_slice_mut()) {
+                Some((rows, target)) => few.project(rows, target, ahead),
+                None => multiply_into(target, tile.t(), basis),
+            }
+        })?;
+        if self.whiten {
+            target.zip_mut_with(factors, |sum, factor| {
+                *sum = (f64::from(*sum) * factor) as f32
+            });
+        }
+        Ok(())
     }
 
     fn project_rows<W: Real>(

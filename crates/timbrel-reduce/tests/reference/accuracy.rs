@@ -91,6 +91,39 @@ fn very_tall_data_is_within_a_thousandth_however_close_its_components() {
 }
 
 #[test]
+fn single_rows_of_any_width_project_as_the_definition_says() {
+    let lengths = Array1::from_shape_fn(27, |index| 900.0 * 0.9_f64.powi(index as i32));
+    for (seed, columns) in (0..).zip([4, 15, 16, 17, 31, 32, 67]) {
+        let lengths = lengths.slice_axis(Axis(0), (..27.min(columns - 1)).into());
+        let (rows, _) = planted((513 + seed as usize, columns), &lengths.to_owned(), seed);
+        let rows = rows.mapv(|value| (value + 1e6) as f32);
+        let centred = (&rows - 1e6).mapv(f64::from);
+        let centred = &centred - centred.mean_axis(Axis(0)).unwrap();
+        for count in 1..=lengths.len() {
+            let settings = PcaSettings::new(Keep::Components(count));
+            let (pca, projected) = settings.fit_transform(&rows).unwrap();
+            assert!(is_single(&pca));
+            let expected = centred.dot(&pca.components().to_f64().t());
+            assert_projections(&projected, &expected, 1e-5);
+        }
+    }
+}
+
+#[test]
+fn a_very_tall_file_gives_the_bits_of_its_array() {
+    let (rows, expected) = planted((17_001, 70), &array![900.0, 500.0, 300.0], 5);
+    let rows = rows
+        .as_standard_layout()
+        .mapv(|value| (value + 100.0) as f32);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    ndarray_npy::write_npy(&file, &rows).unwrap();
+    let settings = PcaSettings::new(Keep::Components(3));
+    let (projected, _) = settings.project(&NpyFile::open(&file).unwrap()).unwrap();
+    assert_projections(&projected, &expected, 1e-3);
+    assert_eq!(projected, settings.project(&rows).unwrap().0);
+}
+
+#[test]
 fn very_faint_components_are_found() {
     let lengths = Array1::from_shape_fn(10, |index| 0.1_f64.powi(index as i32));
     for shape in [(5000, 12), (12, 5000)] {
