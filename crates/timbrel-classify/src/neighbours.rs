@@ -8,13 +8,17 @@ use crate::classifier::{Classifier, best_classes, check_rows, check_training, sc
 use crate::error::{Result, check_setting};
 use crate::lanes::{exp2_minus, log2};
 use crate::points::{
-    GROUP_ROWS, Points, Strip, Vectors, fold_differences, row_slice, squared_distances,
+    GROUP_ROWS, Points, Strip, Vectors, add_squares, fold_differences, row_slice,
+    squared_distances, zeros,
 };
 use crate::shortlist::Shortlist;
 use crate::stored::Stored;
 
 /// Queries that meet each group of training rows while it is in the first-level cache.
 const TILE_ROWS: usize = 64;
+
+/// The columns of a group that stay there. Euclidean distances over more are summed in runs.
+const RUN_COLUMNS: usize = 64;
 
 /// How far apart two rows are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -184,16 +188,31 @@ impl Neighbours {
         let bits = groups.len().next_power_of_two().ilog2();
         let scattered =
             (0..1_usize << bits).map(|step| step.reverse_bits().unbounded_shr(usize::BITS - bits));
+        let last_run = match metric {
+            Metric::Euclidean | Metric::Minkowski(2.0) => {
+                (self.rows.ncols() - 1) / RUN_COLUMNS * RUN_COLUMNS
+            }
+            _ => 0,
+        };
+        let mut sums = [zeros(simd); TILE_ROWS];
         for index in scattered.filter(|&index| index < groups.len()) {
             let first_row = index * GROUP_ROWS;
             let real_rows = u64::MAX >> (first_row + GROUP_ROWS).saturating_sub(self.labels.len());
-            for (query, shortlist) in queries.iter().zip(&mut shortlists) {
-                shortlist.offer(
-                    simd,
-                    metric.keys(simd, groups[index], query),
-                    first_row,
-                    real_rows,
-                );
+            let group = groups[index];
+            for first in (0..last_run).step_by(RUN_COLUMNS) {
+                let run = &group[first..][..RUN_COLUMNS];
+                for (query, sums) in queries.iter().zip(&mut sums) {
+                    *sums = add_squares(simd, *sums, run, &query[first..]);
+                }
+            }
+            for ((query, sums), shortlist) in queries.iter().zip(&mut sums).zip(&mut shortlists) {
+                let keys = if last_run == 0 {
+                    metric.keys(simd, group, query)
+                } else {
+                    let sums = std::mem::replace(sums, zeros(simd));
+                    add_squares(simd, sums, &group[last_run..], &query[last_run..])
+                };
+                shortlist.offer(simd, keys, first_row, real_rows);
             }
         }
         for (mut shortlist, mut votes) in shortlists.into_iter().zip(votes.outer_iter_mut()) {

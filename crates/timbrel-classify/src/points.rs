@@ -52,7 +52,22 @@ pub(crate) fn fold_differences<S: Simd>(
     query: &[f32],
     step: impl Fn(usize, f32x16<S>, f32x16<S>) -> f32x16<S>,
 ) -> Vectors<S> {
-    let mut totals = [f32x16::splat(simd, 0.0); GROUP_VECTORS];
+    fold_onto(simd, zeros(simd), group, query, step)
+}
+
+#[inline(always)]
+pub(crate) fn zeros<S: Simd>(simd: S) -> Vectors<S> {
+    [f32x16::splat(simd, 0.0); GROUP_VECTORS]
+}
+
+#[inline(always)]
+fn fold_onto<S: Simd>(
+    simd: S,
+    mut totals: Vectors<S>,
+    group: &[Strip],
+    query: &[f32],
+    step: impl Fn(usize, f32x16<S>, f32x16<S>) -> f32x16<S>,
+) -> Vectors<S> {
     for (strip, &value) in group.iter().zip(query) {
         for vector in 0..GROUP_VECTORS {
             totals[vector] = step(vector, totals[vector], strip[vector].load(simd) - value);
@@ -63,8 +78,20 @@ pub(crate) fn fold_differences<S: Simd>(
 
 #[inline(always)]
 pub(crate) fn squared_distances<S: Simd>(simd: S, group: &[Strip], query: &[f32]) -> Vectors<S> {
-    fold_differences(
+    add_squares(simd, zeros(simd), group, query)
+}
+
+/// Goes on with [`squared_distances`] over further columns.
+#[inline(always)]
+pub(crate) fn add_squares<S: Simd>(
+    simd: S,
+    sums: Vectors<S>,
+    group: &[Strip],
+    query: &[f32],
+) -> Vectors<S> {
+    fold_onto(
         simd,
+        sums,
         group,
         query,
         #[inline(always)]

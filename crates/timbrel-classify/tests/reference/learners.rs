@@ -216,8 +216,10 @@ fn neighbours_vote_as_in_scikit_learn() {
 #[test]
 fn neighbours_equal_a_full_sort_at_any_size_and_with_ties() {
     let mut random = ChaCha8Rng::seed_from_u64(0);
-    for _ in 0..60 {
-        let (rows, columns) = (random.random_range(1..900), random.random_range(1..20));
+    for round in 0..60 {
+        let (metric, power, widest) =
+            [(Metric::Manhattan, 1, 20), (Metric::Euclidean, 2, 200)][round % 2];
+        let (rows, columns) = (random.random_range(1..900), random.random_range(1..widest));
         let (levels, k) = (
             random.random_range(1..40),
             random.random_range(1..=rows) / random.random_range(1..9) + 1,
@@ -229,18 +231,17 @@ fn neighbours_equal_a_full_sort_at_any_size_and_with_ties() {
         let (train, test) = (draw(rows), draw(5));
         // With a class for each row, the votes show exactly which rows were nearest.
         let labels: Vec<usize> = (0..rows).collect();
-        let model = NeighboursSettings {
-            k,
-            metric: Metric::Manhattan,
-        }
-        .fit(train.view(), &labels)
-        .unwrap();
+        let model = NeighboursSettings { k, metric }
+            .fit(train.view(), &labels)
+            .unwrap();
         for (query, votes) in test
             .outer_iter()
             .zip(model.probabilities(test.view()).unwrap().outer_iter())
         {
             let mut order = labels.clone();
-            order.sort_by_cached_key(|&row| (&train.row(row) - &query).abs().sum() as u32);
+            order.sort_by_cached_key(|&row| {
+                (&train.row(row) - &query).abs().powi(power).sum() as u32
+            });
             assert!(order[..k].iter().all(|&row| votes[row] == 1.0 / k as f32));
         }
     }
