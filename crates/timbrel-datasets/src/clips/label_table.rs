@@ -216,9 +216,10 @@ fn split_list(cell: &str, separators: &[char]) -> Vec<String> {
 }
 
 fn flag(cell: &str) -> Option<bool> {
-    match cell.to_lowercase().as_str() {
-        "1" | "1.0" | "1,0" | "1.00" | "1,00" | "true" | "yes" | "y" => Some(true),
-        "0" | "0.0" | "0,0" | "0.00" | "0,00" | "false" | "no" | "n" => Some(false),
+    let number = cell.replace(',', ".").parse::<f64>();
+    match (number, cell.to_lowercase().as_str()) {
+        (Ok(1.0), _) | (_, "true" | "yes" | "y") => Some(true),
+        (Ok(0.0), _) | (_, "false" | "no" | "n") => Some(false),
         _ => None,
     }
 }
@@ -241,4 +242,20 @@ fn flag_columns(table: &Table) -> Result<Vec<(usize, String)>, Error> {
         }
     }
     Ok(flags)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::flag;
+
+    #[test]
+    fn a_flag_is_any_spelling_of_one_or_zero() {
+        for (cells, expected) in [
+            (["1", "1,0", "1.000", "1.00E+00", "Yes"], Some(true)),
+            (["0", "0,0", "-0", "0.000000e+00", "FALSE"], Some(false)),
+            (["2", "0.5", "nan", "", "maybe"], None),
+        ] {
+            assert_eq!(cells.map(flag), [expected; 5], "{cells:?}");
+        }
+    }
 }
