@@ -70,8 +70,9 @@ fn each_column_is_judged_by_the_scores_of_its_own_class() {
         ]
         .map(u8::from);
         format!(
-            "{clip}.wav,{synth},{piano},{},{}\n",
+            "{clip}.wav,{synth},{piano},{},{} {}\n",
             if clip < 3 { "0" } else { "" },
+            ["Trio Uno", "trio\u{a0}uno"][clip % 2],
             clip / 2
         )
     });

@@ -95,6 +95,14 @@ impl Classes {
     }
 }
 
+/// What is compared of an artist's or a song's name: its letters and digits, in lower case.
+pub fn name_key(name: &str) -> String {
+    let key = name
+        .to_lowercase()
+        .replace(|c: char| !c.is_alphanumeric(), "");
+    if key.is_empty() { name.to_owned() } else { key }
+}
+
 fn number(label: &str) -> Option<f64> {
     label
         .parse()

@@ -4,12 +4,14 @@ mod outcomes;
 mod plots;
 mod report;
 
+use std::collections::BTreeSet;
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
+use common::classes::name_key;
 use common::cli::{Threads, warn};
 use common::library::for_each_file;
 use common::tagging::Recognizer;
@@ -110,7 +112,10 @@ fn evaluate(options: &Options) -> Result<()> {
     // A clip without an artist is a group of its own.
     let groups: Vec<_> = tagged
         .iter()
-        .map(|(clip, _)| (&clip.artists, clip.artists.is_empty().then_some(&clip.path)))
+        .map(|(clip, _)| {
+            let artists = BTreeSet::from_iter(clip.artists.iter().map(|name| name_key(name)));
+            (artists, clip.artists.is_empty().then_some(&clip.path))
+        })
         .collect();
     let mut report = Report::new(&outcomes, &groups, options.seed)?;
     report.failed = clips.len() - tagged.len();

@@ -51,6 +51,11 @@ pub fn input(args: &Args) -> Result<(Recipe, Clip)> {
 pub fn examples(args: &Args, recipe: &Recipe, clip: Clip) -> Result<Box<dyn Examples>> {
     let (clips, warnings) = Clips::read(&args.data)?;
     let is_mixable = is_folder_per_class(&args.data, &clips) || describes_recordings(&args.data);
+    ensure!(
+        !clips.classes.is_empty(),
+        "{}: no file has a label; fill in its labels",
+        args.data.display()
+    );
     let wants_mixing = args.midi.is_some() || args.ensembles.is_some() || !args.more.is_empty();
     if args.no_mixing || args.softmax || !is_mixable {
         ensure!(

@@ -112,6 +112,32 @@ fn other_networks_and_features_are_trained_from_a_table() {
 }
 
 #[test]
+fn the_checkpoint_never_takes_the_place_of_the_model() {
+    let folder = tempdir().unwrap();
+    let mut command = example("train");
+    command
+        .current_dir(&folder)
+        .args(["data", "--out", "m.checkpoint"]);
+    assert!(fails(&mut command).contains("m.checkpoint is already"));
+}
+
+#[test]
+fn a_test_artist_stays_out_of_training() {
+    let folder = tempdir().unwrap();
+    let root = folder.path();
+    write_data(root);
+    let clean = "file,labels,artists,split\n\
+        data/low/low0/a.wav,low,Ann,\ndata/high/high0/a.wav,high,Bo,\nhigh.wav,high,Cy Young,test\n";
+    let models = ["", "low.wav,low,cy young,\n"].map(|more| {
+        fs::write(root.join("sides.csv"), format!("{clean}{more}")).unwrap();
+        let arguments = "sides.csv --architecture shallow --seconds 0.2 --steps 2 --batch 2";
+        succeeds(&mut train(root, arguments));
+        fs::read(root.join("m.safetensors")).unwrap()
+    });
+    assert!(models[0] == models[1]);
+}
+
+#[test]
 fn mistakes_are_explained_before_any_training() {
     let folder = tempdir().unwrap();
     write_data(folder.path());

@@ -1,5 +1,6 @@
 //! Examples that are cut from labelled files, and used as they are.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -13,6 +14,7 @@ use timbrel_datasets::{Clips, Shares, Split, mix};
 use timbrel_models::Clip;
 
 use super::{Example, Examples, LEVEL_DB};
+use crate::classes::name_key;
 use crate::cli::{progress_bar, warn};
 use crate::clip_audio::read_blocks;
 use crate::feature_cache::{Content, FeatureCache};
@@ -45,7 +47,7 @@ impl Listed {
     ///
     /// Without a validation side, a tenth of the training artists become one.
     pub fn load(mut clips: Clips, clip: Clip, cache: FeatureCache, seed: u64) -> Result<Self> {
-        clips.clips.retain(|file| file.split != Some(Split::Test));
+        leave_out_test_side(&mut clips);
         if clips
             .clips
             .iter()
@@ -149,6 +151,46 @@ impl Examples for Listed {
             .take(most)
             .map(|stretch| self.example(stretch))
             .collect()
+    }
+}
+
+/// A file without a side goes with the test files if it shares an artist or a song with one.
+fn leave_out_test_side(clips: &mut Clips) {
+    let is_test = |file: &timbrel_datasets::Clip| file.split == Some(Split::Test);
+    let ties = |file: &timbrel_datasets::Clip| -> Vec<String> {
+        file.artists
+            .iter()
+            .chain(&file.songs)
+            .map(|name| name_key(name))
+            .collect()
+    };
+    let tested: HashSet<_> = clips
+        .clips
+        .iter()
+        .filter(|file| is_test(file))
+        .flat_map(ties)
+        .collect();
+    let (mut left_out, mut kept) = (0, 0);
+    clips.clips.retain(|file| {
+        if is_test(file) || !ties(file).iter().any(|name| tested.contains(name)) {
+            return !is_test(file);
+        }
+        *(if file.split.is_some() {
+            &mut kept
+        } else {
+            &mut left_out
+        }) += 1;
+        file.split.is_some()
+    });
+    for (count, outcome) in [
+        (left_out, "have no split and are left out"),
+        (kept, "will flatter its scores"),
+    ] {
+        if count > 0 {
+            warn(format!(
+                "{count} files that share an artist or song with the test side {outcome}"
+            ));
+        }
     }
 }
 
