@@ -132,6 +132,10 @@ fn open(options: &Options, loaded: Option<&Pca>) -> Result<Input> {
         .iter()
         .any(|text| extension.eq_ignore_ascii_case(text))
     {
+        ensure!(
+            options.ignore.is_empty(),
+            "--ignore is for tables: the columns of a .npy file have no names"
+        );
         return Ok(Input {
             rows: Box::new(NpyFile::open(&options.input)?),
             names: None,
@@ -146,6 +150,8 @@ fn open(options: &Options, loaded: Option<&Pca>) -> Result<Input> {
     if let Some((pca, path)) = loaded.zip(options.load.as_ref()) {
         table =
             table.aligned_with_columns(pca.column_names(), pca.scaler().offsets().len(), path)?;
+    } else {
+        table.check_ignored(None)?;
     }
     Ok(Input {
         rows: Box::new(table.values),

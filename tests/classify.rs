@@ -124,6 +124,16 @@ fn failures_name_the_file_and_the_place() {
             "test.csv has the column \"other\"",
         ),
         (TEST.to_owned(), "--model knn --k 31", "train.csv: k is 31"),
+        (
+            TEST.to_owned(),
+            "--ignore nosie",
+            "train.csv has no column named \"nosie\"",
+        ),
+        (
+            "signal,constant,label\n0,5,bass\n".to_owned(),
+            "--group noise --interval",
+            "test.csv has no column named \"noise\"",
+        ),
         (TEST.to_owned(), "--c -1", "C is -1"),
         (TEST.to_owned(), "--plot train.csv", "already an input"),
     ] {
@@ -132,6 +142,17 @@ fn failures_name_the_file_and_the_place() {
     }
     assert!(
         fails(&mut classify(folder.path(), &table(), None, "--c 1,2")).contains("needs --test")
+    );
+}
+
+#[test]
+fn idle_options_and_shared_groups_are_warned_of() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = classify(folder.path(), &table(), Some(TEST), "--k 3 --group noise");
+    let messages = String::from_utf8(command.output().unwrap().stderr).unwrap();
+    assert!(
+        messages.contains("--k has no effect") && messages.contains("such as \"4000\""),
+        "{messages}"
     );
 }
 

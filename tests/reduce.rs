@@ -62,6 +62,8 @@ fn arrays_and_tables_are_projected_and_the_fit_can_be_reused() {
     std::fs::write(folder.join("other.csv"), "a,b,d\n13,24,1\n").unwrap();
     let message = fails(&mut reduce(folder, "other.csv --load named --out out.npy"));
     assert!(message.contains("has the column \"d\""), "{message}");
+    let mistyped = "other.csv --components 1 --ignore e --out out.npy";
+    assert!(fails(&mut reduce(folder, mistyped)).contains("no column named \"e\""));
     assert_projects(folder, "in.npy --components 2 --batch-rows 2", &expected);
     assert_projects(
         folder,
@@ -97,6 +99,10 @@ fn failures_name_the_cause_and_lose_nothing() {
         (
             "in.npy --load out.npy --whiten --out x.npy",
             "cannot be used with",
+        ),
+        (
+            "in.npy --components 1 --ignore a --out out.npy",
+            "for tables",
         ),
         ("none.npy --components 1 --out out.npy", "none.npy"),
     ] {

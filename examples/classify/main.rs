@@ -3,6 +3,7 @@
 mod options;
 mod report;
 
+use std::collections::HashSet;
 use std::io::{Write, stdout};
 use std::process::ExitCode;
 
@@ -31,6 +32,11 @@ fn classify(options: &Options) -> Result<()> {
         [&options.train].into_iter().chain(&options.test),
         &options.plot,
     )?;
+    for option in options.unused() {
+        warn(format!(
+            "{option} has no effect with this --model or --kernel"
+        ));
+    }
     let candidates = options.candidates();
     ensure!(
         options.test.is_some() || candidates.len() == 1,
@@ -56,6 +62,10 @@ fn classify(options: &Options) -> Result<()> {
         .as_ref()
         .map(|path| FeatureTable::read(path, &roles)?.aligned_with(&train))
         .transpose()?;
+    train.check_ignored(test.as_ref())?;
+    if let Some(test) = &test {
+        check_groups(options, &train, test)?;
+    }
     let truth = match &test {
         Some(test) => {
             test_labels(test, &mut classes).with_context(|| test.path.display().to_string())?
@@ -135,6 +145,24 @@ fn classify(options: &Options) -> Result<()> {
             .save(path)?;
     }
     Ok(writeln!(stdout(), "{text}")?)
+}
+
+fn check_groups(options: &Options, train: &FeatureTable, test: &FeatureTable) -> Result<()> {
+    let Some(column) = &options.group else {
+        return Ok(());
+    };
+    let name = test.path.display();
+    ensure!(
+        !(options.interval && test.groups.is_empty()),
+        "{name} has no column named {column:?}, and the interval draws its groups: add it"
+    );
+    let trained: HashSet<_> = train.groups.iter().collect();
+    if let Some(group) = test.groups.iter().find(|group| trained.contains(group)) {
+        warn(format!(
+            "{name} shares groups such as {group:?} with the training table, which flatters the scores"
+        ));
+    }
+    Ok(())
 }
 
 fn test_labels(test: &FeatureTable, classes: &mut Classes) -> Result<Vec<Vec<usize>>> {

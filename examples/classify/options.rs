@@ -197,6 +197,22 @@ impl Options {
         candidates
     }
 
+    /// The options that were given, but belong to another learner or kernel.
+    pub fn unused(&self) -> impl Iterator<Item = &'static str> {
+        let is_svm = matches!(self.model, Model::Svm);
+        let is_rbf = is_svm && matches!(self.kernel, KernelName::Rbf);
+        let options = [
+            ("--c", !self.c.is_empty(), is_svm),
+            ("--gamma", !self.gamma.is_empty(), is_rbf),
+            ("--one-versus-rest", self.one_versus_rest, is_svm),
+            ("--balanced", self.balanced, is_svm),
+            ("--k", !self.k.is_empty(), matches!(self.model, Model::Knn)),
+        ];
+        options
+            .into_iter()
+            .filter_map(|(name, is_given, applies)| (is_given && !applies).then_some(name))
+    }
+
     fn svms(&self) -> Vec<(Value, Learner)> {
         let mut base = if self.paper {
             SvmSettings::paper()

@@ -31,6 +31,8 @@ pub struct FeatureTable {
     pub labels: Vec<String>,
     /// Each row's group, or nothing if there is no such column.
     pub groups: Vec<String>,
+    /// The columns to pass over that it does not have.
+    lacked: Vec<String>,
 }
 
 impl FeatureTable {
@@ -106,7 +108,26 @@ impl FeatureTable {
             values: Array2::from_shape_vec((table.rows().len(), columns.len()), values)?,
             labels,
             groups,
+            lacked: roles
+                .ignored
+                .iter()
+                .filter(|name| table.column(&[name]).is_none())
+                .cloned()
+                .collect(),
         })
+    }
+
+    /// Refuses a column to pass over that neither this table nor the `other` has. The one that was
+    /// meant would stay a feature, and a row number can give the label away.
+    pub fn check_ignored(&self, other: Option<&Self>) -> Result<()> {
+        let is_unknown = |name: &&String| other.is_none_or(|other| other.lacked.contains(name));
+        if let Some(name) = self.lacked.iter().find(is_unknown) {
+            bail!(
+                "{} has no column named {name:?}: correct --ignore",
+                self.path.display()
+            );
+        }
+        Ok(())
     }
 
     /// Puts the columns in the order of the training table's, and refuses any that differ.
