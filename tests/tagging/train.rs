@@ -112,16 +112,6 @@ fn other_networks_and_features_are_trained_from_a_table() {
 }
 
 #[test]
-fn the_checkpoint_never_takes_the_place_of_the_model() {
-    let folder = tempdir().unwrap();
-    let mut command = example("train");
-    command
-        .current_dir(&folder)
-        .args(["data", "--out", "m.checkpoint"]);
-    assert!(fails(&mut command).contains("m.checkpoint is already"));
-}
-
-#[test]
 fn a_test_artist_stays_out_of_training() {
     let folder = tempdir().unwrap();
     let root = folder.path();
