@@ -341,6 +341,10 @@ fn without_quick_the_networks_and_the_rate_are_the_papers() {
 fn medleydb_runs_from_its_own_layout() {
     let bench = Bench::medleydb();
     run_each(&bench, "medleydb", "");
+    run_each(&bench, "medleydb-noise", " --paper");
+    let noisy = cells(&bench.result())[12]["runs"][0]["dataset"].clone();
+    assert_eq!(noisy["split_by"], "excerpt");
+    assert_eq!(noisy["noise"], true);
     run_each(&bench, "medleydb-dense", " --paper");
     let result = bench.result();
     assert_eq!(cells(&result)[1]["runs"][0]["dataset"]["split_by"], "clip");
@@ -382,7 +386,12 @@ fn a_stand_in_says_so_and_shuffled_labels_fall_to_chance() {
 
     let result = bench.run("musdb18-combinations --per-class 10 --epochs 1");
     assert_eq!(cells(&result)[0]["runs"][0]["classes"][3]["name"], "other");
-    assert_eq!(cells(&result)[1]["chance"], 8.0 / 15.0);
+    assert_eq!(cells(&result)[0]["chance"], 1.0 / 15.0);
+    let table = fs::read_to_string(bench.path("out/table.md")).unwrap();
+    assert!(
+        table.contains("published 70.11%") && table.contains("0.4138"),
+        "{table}"
+    );
     let result = bench.run("questions --per-class 10 --epochs 1");
     let accuracy = |name: &Value| {
         cells(&result)

@@ -107,10 +107,7 @@ fn musdb18_combinations() -> Vec<Cell> {
         Source::Musdb18,
         Classes::Subsets(&["vocals", "drums", "bass", "other"]),
     );
-    vec![
-        data.cell("exact match", Dense(MUSDB18_PCA, Flat(Sigmoid))),
-        data.cell("first instrument", Dense(MUSDB18_PCA, FirstInstrument)),
-    ]
+    vec![data.cell("15 combinations", Dense(MUSDB18_PCA, FirstInstrument))]
 }
 
 fn musdb18_dense() -> Vec<Cell> {

@@ -144,8 +144,8 @@ pub enum Reduction {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Task {
     Flat(Head),
-    /// A sigmoid head is right when its highest output is the first instrument that plays. That is
-    /// TensorFlow's "accuracy" for several outputs.
+    /// A sigmoid head that is also judged by TensorFlow's "accuracy" for several outputs: whether
+    /// the highest is the first instrument that plays.
     FirstInstrument,
     /// One of the thesis's trees, with the head of its root and of its other nodes.
     Hierarchy(&'static str, Head, Head),

@@ -26,7 +26,7 @@ pub fn summary(report: &Report) -> String {
         escaped(&data.root),
         report.seconds
     );
-    let published = if data.stand_in {
+    let theirs = if data.stand_in {
         format!("published, on {}", data.corpus)
     } else {
         "published".to_owned()
@@ -49,7 +49,7 @@ pub fn summary(report: &Report) -> String {
     let header = [
         "cell",
         "ours %",
-        &published,
+        &theirs,
         "chance",
         "micro F1",
         "macro F1",
@@ -57,6 +57,16 @@ pub fn summary(report: &Report) -> String {
         "train / validation / test",
     ];
     text += &table(&header, cells);
+    for cell in &report.cells {
+        if let ours @ Some(_) = mean_of_defined(cell.runs.iter().map(|run| run.first_instrument)) {
+            let theirs = published(cell, "first instrument overall", 0);
+            text += &format!(
+                "\nBy TensorFlow's looser metric: ours {}%, published {}%.\n",
+                percent(ours),
+                percent(theirs)
+            );
+        }
+    }
     if !report.comparisons.is_empty() {
         let points = |difference: &f64| format!("{:+.1}", 100.0 * difference);
         let rows = report.comparisons.iter().map(|comparison| {
@@ -104,6 +114,7 @@ fn classes(cell: &CellReport) -> String {
         ("precision", |class| Some(class.precision)),
         ("recall", |class| Some(class.recall)),
         ("f1", |class| Some(class.f1)),
+        ("first instrument", |class| class.first_instrument),
         ("loss", |class| class.loss),
     ];
     measures.retain(|(_, measure)| first.iter().any(|class| measure(class).is_some()));

@@ -7,7 +7,6 @@ use timbrel_classify::metrics::{
     ClassCounts, Confusion, any_label_accuracy, commonest_label, mean_of_defined,
 };
 
-use crate::experiment::{Method, Task};
 use crate::problem::Problem;
 
 /// What a model made of the test clips.
@@ -16,6 +15,8 @@ pub struct Answers {
     /// The index after the last class is "others".
     pub predicted: Vec<usize>,
     pub node_accuracies: Vec<Option<f64>>,
+    /// These two are by clip, for Table 4.3 only.
+    pub first_instrument: Vec<f64>,
     pub losses: Vec<f64>,
     /// The settings that were used, and any that were found.
     pub model: Value,
@@ -26,6 +27,8 @@ pub struct Outcome {
     pub seed: u64,
     pub accuracy: f64,
     pub chance: f64,
+    /// The looser accuracy of Table 4.3.
+    pub first_instrument: Option<f64>,
     pub micro_f1: f64,
     pub macro_f1: f64,
     pub clips: ClipCounts,
@@ -55,6 +58,7 @@ pub struct ClassScores {
     pub precision: f64,
     pub recall: f64,
     pub f1: f64,
+    pub first_instrument: Option<f64>,
     pub loss: Option<f64>,
 }
 
@@ -78,18 +82,20 @@ impl Outcome {
                 .zip(counts.per_class())
                 .enumerate()
                 .map(|(class, (name, counts))| {
-                    let own = answers
-                        .losses
-                        .iter()
-                        .zip(&problem.test.labels)
-                        .filter(|(_, label)| **label == class);
+                    let mean = |by_clip: &[f64]| {
+                        let pairs = by_clip.iter().zip(&problem.test.labels);
+                        mean_of_defined(
+                            pairs.map(|(&value, &label)| (label == class).then_some(value)),
+                        )
+                    };
                     ClassScores {
                         name: name.clone(),
                         support: counts.positives(),
                         precision: counts.precision(),
                         recall: counts.recall(),
                         f1: counts.f1(),
-                        loss: mean_of_defined(own.map(|(&loss, _)| Some(loss))),
+                        first_instrument: mean(&answers.first_instrument),
+                        loss: mean(&answers.losses),
                     }
                 });
         // A clip with several labels stands in the row of the one that was found, or of its first.
@@ -106,21 +112,11 @@ impl Outcome {
             let code = codes.as_ref()?.outer_iter().nth(class)?;
             Some(code.iter().filter(|&&plays| plays).count() as f64)
         };
-        let guessable = match (problem.cell.method, codes) {
-            (Method::Dense(_, Task::FirstInstrument), Some(codes)) => {
-                let first = |&class: &usize| {
-                    Vec::from_iter(codes.row(class).iter().position(|&plays| plays))
-                };
-                &problem.test.labels.iter().map(first).collect()
-            }
-            _ => truth,
-        };
         Ok(Self {
             seed: problem.seed(),
             accuracy: any_label_accuracy(truth, predicted)?,
-            chance: commonest_label(guessable)
-                .context("there are no test clips")?
-                .1,
+            chance: commonest_label(truth).context("there are no test clips")?.1,
+            first_instrument: mean_of_defined(answers.first_instrument.iter().copied().map(Some)),
             micro_f1: counts.micro_average().f1,
             macro_f1: counts.macro_average().f1,
             clips: ClipCounts {

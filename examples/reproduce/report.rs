@@ -118,7 +118,7 @@ impl Report {
             experiment: experiment.name,
             title: experiment.title,
             procedure: run.setup.procedure(),
-            notices: notices(&run.setup, &data),
+            notices: notices(run, &data),
             data,
             seeds: run.seeds.clone().collect(),
             settings: run.setup,
@@ -179,9 +179,11 @@ impl Report {
     }
 }
 
-fn notices(setup: &Setup, data: &DataNote) -> Vec<String> {
+fn notices(run: &Run, data: &DataNote) -> Vec<String> {
+    let setup = &run.setup;
     let is_resized = setup.seconds.is_some() || setup.per_class.is_some() || setup.epochs.is_some();
     let reasons = [
+        (run.experiment.cells.iter().any(|cell| setup.has_hamming_loss(cell)), "Under our reading of the thesis's Hamming loss, a network can learn to name no instrument.".to_owned()),
         (
             data.stand_in,
             format!(

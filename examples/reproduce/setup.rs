@@ -81,6 +81,12 @@ impl Setup {
         self.per_class.map(|count| count as usize).or(usual)
     }
 
+    pub fn has_hamming_loss(&self, cell: &Cell) -> bool {
+        self.paper
+            && matches!(cell.method, Method::Dense(..))
+            && cell.data.source != Source::Musdb18
+    }
+
     fn effort(&self) -> usize {
         if self.is_study { STUDY_EFFORT } else { 1 }
     }
@@ -189,7 +195,7 @@ impl Setup {
             narrow(&mut settings.architecture);
         }
         match cell.method {
-            Method::Dense(..) if self.paper && !is_musdb18 => training.loss = Loss::Hamming,
+            _ if self.has_hamming_loss(cell) => training.loss = Loss::Hamming,
             Method::Cnn(..) | Method::Fused(..) if self.quick => settings.batch_rows = 16,
             // Two images of a minute fill gigabytes on their way through the network.
             Method::Cnn(..) | Method::Fused(..) => {

@@ -142,26 +142,19 @@ pub fn answers(problem: &Problem, task: Task, rows: &Reduced) -> Result<Answers>
         model: super::describe(&settings),
         ..Answers::default()
     };
-    match (task, &problem.codes) {
-        (Task::FirstInstrument, Some(codes)) => {
-            let scores = network.scores(rows.test.view())?;
-            let judged = scores.outer_iter().zip(&problem.test.labels);
-            (answers.predicted, answers.losses) = judged
-                .map(|(scores, &class)| by_first_instrument(scores, codes.row(class), class))
-                .unzip();
-        }
-        _ => answers.predicted = network.predict(rows.test.view())?,
+    answers.predicted = network.predict(rows.test.view())?;
+    if let (Task::FirstInstrument, Some(codes)) = (task, &problem.codes) {
+        let scores = network.scores(rows.test.view())?;
+        let judged = scores.outer_iter().zip(&problem.test.labels);
+        (answers.first_instrument, answers.losses) = judged
+            .map(|(scores, &class)| as_tensorflow(scores, codes.row(class)))
+            .unzip();
     }
     Ok(answers)
 }
 
-/// The clip's own class if the highest output is its first instrument, and otherwise that output's
-/// instrument alone. Then the clip's binary cross-entropy.
-fn by_first_instrument(
-    scores: ArrayView1<f32>,
-    code: ArrayView1<bool>,
-    class: usize,
-) -> (usize, f64) {
+/// 1 if the highest output is the clip's first instrument, and the clip's binary cross-entropy.
+fn as_tensorflow(scores: ArrayView1<f32>, code: ArrayView1<bool>) -> (f64, f64) {
     let highest = (0..scores.len()).fold(0, |best, next| {
         if scores[next] > scores[best] {
             next
@@ -174,7 +167,7 @@ fn by_first_instrument(
         -f64::from(if plays { score } else { 1.0 - score }.max(LEAST_PROBABILITY)).ln()
     };
     let loss = scores.iter().zip(code).map(cost).sum::<f64>() / scores.len() as f64;
-    (if is_right { class } else { highest }, loss)
+    (f64::from(is_right), loss)
 }
 
 /// Each node's own task on some labelled rows. A node that none of them belongs below has none.
