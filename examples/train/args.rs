@@ -109,7 +109,7 @@ pub struct Args {
     /// Stop after so many checks without a better validation score
     #[arg(long, value_name = "N", help_heading = "Trainer")]
     patience: Option<u32>,
-    /// Give these classes thresholds at which 98% of their reports on validation are right, not 85%
+    /// Give these classes thresholds at which 99% of their reports on validation are right
     #[arg(
         long,
         value_name = "CLASS",

@@ -193,7 +193,7 @@ fn print_summary(model: &Model, precisions: &[Option<f64>]) -> Result<()> {
         .zip(model.thresholds())
     {
         let precision = precision.map_or("-".to_owned(), |precision| format!("{precision:.3}"));
-        writeln!(output, "{class:width$}  {precision:>13}  {threshold:>9.2}")?;
+        writeln!(output, "{class:width$}  {precision:>13}  {threshold:>9.3}")?;
     }
     Ok(())
 }

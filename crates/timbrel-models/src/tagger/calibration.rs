@@ -6,8 +6,10 @@ use crate::error::require;
 use crate::{Error, Head, Model};
 
 /// A class's threshold must make at least this share of its reports right; or this, if it is strict.
-const LEAST_PRECISION: f64 = 0.85;
-const STRICT_PRECISION: f64 = 0.98;
+const LEAST_PRECISION: f64 = 0.5;
+const STRICT_PRECISION: f64 = 0.99;
+/// The thresholds above 0.95 that are tried. The last is for a class that no threshold makes right.
+const HIGH_THRESHOLDS: [f32; 3] = [0.98, 0.99, 0.995];
 /// A class with fewer examples than this, present or absent, keeps a threshold of 0.5.
 const FEWEST_EXAMPLES: usize = 20;
 /// The pull of the fitted line towards leaving the scores alone, in examples.
@@ -18,9 +20,9 @@ impl Model {
     ///
     /// One slope and offset for all logits are fitted to the labels and folded into the output
     /// layer; a line for each class would learn the few performers that were held out. Each class
-    /// then gets the threshold, from 0.3 to 0.95, with the best F1 among those with a precision of
-    /// 0.85, or 0.95 if none has. The `strict` classes need a precision of 0.98: name those that do
-    /// worse on real music than on such examples. A softmax head is left as it is.
+    /// then gets the threshold, from 0.3 to 0.995, with the best F1 among those at which most of its
+    /// reports are right. The `strict` classes need 99% of them right: name those that do worse on
+    /// real music than on such examples. A softmax head is left as it is.
     ///
     /// # Errors
     /// [`Error::Input`] if the shapes differ or a score is not from 0 to 1, and [`Error::Setting`]
@@ -132,6 +134,7 @@ fn threshold(scores: ArrayView1<f64>, truth: ArrayView1<Option<bool>>, precision
     }
     let candidates = (6..=19)
         .map(|step| step as f32 / 20.0)
+        .chain(HIGH_THRESHOLDS)
         .filter_map(|threshold| {
             let (hits, alarms) = (
                 count(true, threshold) as f64,
@@ -147,5 +150,5 @@ fn threshold(scores: ArrayView1<f64>, truth: ArrayView1<Option<bool>>, precision
             .total_cmp(&right.1)
             .then(nearer_half(left.0, right.0))
     });
-    best.map_or(0.95, |(threshold, _)| threshold)
+    best.map_or(HIGH_THRESHOLDS[2], |(threshold, _)| threshold)
 }

@@ -268,7 +268,7 @@ fn calibration_finds_the_true_probabilities_and_distrusts_a_class_at_chance() {
             .calibrated(scores.view(), truth.view(), &[])
             .unwrap()
             .thresholds()[1],
-        0.95
+        0.995
     );
 }
 
