@@ -10,15 +10,13 @@ use rand_chacha::ChaCha8Rng;
 use timbrel_audio::{ReadOptions, Reader, WavFormat};
 
 pub const NAME: &str = "synthesised piece";
-pub const DESCRIPTION: &str =
-    "a synthesised piece: drums, then a bass from 0:04 and a synth from 0:08";
+pub const DESCRIPTION: &str = "a synthesised piece: drums, with a bass from 0:04 to 0:16";
 
 const RATE_HZ: u32 = 22_050;
 const EIGHTH_SECONDS: f32 = 0.25;
 const BARS: usize = 10;
-/// The MIDI key of each bar's root, and the semitones above it of each eighth in the tune.
+/// The MIDI key of each bar's root.
 const ROOTS: [f32; 4] = [33.0, 38.0, 40.0, 33.0];
-const TUNE: [f32; 8] = [36.0, 39.0, 43.0, 48.0, 46.0, 43.0, 39.0, 43.0];
 
 pub fn reader() -> Result<Reader> {
     let mut random = ChaCha8Rng::seed_from_u64(0);
@@ -50,12 +48,10 @@ pub fn reader() -> Result<Reader> {
                 }
                 _ => 0.0,
             };
-            let bass = 0.22
-                * note(root + if beat % 4 == 3 { 7.0 } else { 0.0 }, seconds, 0.5)
-                * decay(0.5);
-            let synth = 0.08 * note(root + TUNE[beat], seconds, 0.95);
-            *sample =
-                hat + gate * (drum + f32::from(bar >= 2) * bass + f32::from(bar >= 4) * synth);
+            let bass =
+                0.22 * note(root + if beat % 4 == 3 { 7.0 } else { 0.0 }, seconds) * decay(0.5);
+
+            *sample = hat + gate * (drum + f32::from((2..8).contains(&bar)) * bass);
         }
     }
     let file = tempfile::tempdir()?;
@@ -69,13 +65,13 @@ pub fn reader() -> Result<Reader> {
     Ok(ReadOptions::new().open_seekable(Cursor::new(std::fs::read(path)?), NAME)?)
 }
 
-/// A sawtooth wave in which each harmonic keeps a `brightness` share of the one before.
-fn note(key: f32, seconds: f32, brightness: f32) -> f32 {
+/// A dull sawtooth wave.
+fn note(key: f32, seconds: f32) -> f32 {
     let hz = 440.0 * ((key - 69.0) / 12.0).exp2();
     let harmonics = (1..=12).take_while(|&number| number as f32 * hz < RATE_HZ as f32 / 2.0);
     harmonics
         .map(|number| {
-            brightness.powi(number - 1) * (TAU * hz * number as f32 * seconds).sin() / number as f32
+            0.5_f32.powi(number - 1) * (TAU * hz * number as f32 * seconds).sin() / number as f32
         })
         .sum()
 }

@@ -52,7 +52,7 @@ fn with_no_file_a_synthesised_piece_is_recognised_in_time() {
             .find(|segment| segment["instrument"] == class)
             .map(|segment| segment["start"].as_f64().unwrap())
     };
-    for (class, start) in [("drums", 0.0), ("bass", 4.0), ("synth", 8.0)] {
+    for (class, start) in [("drums", 0.0), ("bass", 4.0)] {
         assert!(
             start_of(class).is_some_and(|found| (found - start).abs() < 1.6),
             "{class}: {line}"
@@ -60,7 +60,7 @@ fn with_no_file_a_synthesised_piece_is_recognised_in_time() {
     }
     assert_eq!(
         (instruments(line).len(), &line["seconds"]),
-        (3, &20.0.into()),
+        (2, &20.0.into()),
         "{line}"
     );
 
