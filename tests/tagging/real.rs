@@ -32,7 +32,7 @@ fn a_song_has_vocals_and_a_string_orchestra_only_strings() {
 #[test]
 #[ignore = "needs TIMBREL_DATA"]
 fn the_evaluation_sets_keep_their_average_precision() {
-    for (set, least) in [("songs", 0.87), ("mixes", 0.90)] {
+    for (set, least) in [("songs", 0.95), ("mixes", 0.96)] {
         let (clips, _) = Clips::read(real_data(&format!("eval/{set}/labels.csv"))).unwrap();
         let lines = recognize(
             &clips
@@ -156,6 +156,6 @@ fn segments_follow_pieces_that_are_assembled_from_excerpts() {
         }
         let f1 = 2.0 * hits / (2.0 * hits + errors);
         println!("{set}: segment F1 {f1:.3}");
-        assert!(f1 > 0.75, "{set}: {f1}");
+        assert!(f1 >= 0.85, "{set}: {f1}");
     }
 }

@@ -78,10 +78,11 @@ fn with_no_file_a_synthesised_piece_is_recognised_in_time() {
     );
     assert!(fs::read(picture).unwrap().starts_with(b"\x89PNG"));
     let labels = succeeds(example("recognize").arg("--audacity"));
-    assert!(
-        labels
-            .lines()
-            .any(|label| label.split('\t').skip(1).eq(["20.000000", "drums"])),
+    let cells: Vec<_> = labels.lines().next().unwrap().split('\t').collect();
+    let [start, end] = [0, 1].map(|cell| cells[cell].parse::<f64>().unwrap().round());
+    assert_eq!(
+        (start, end, &cells[2..]),
+        (0.0, 20.0, &["drums"][..]),
         "{labels}"
     );
 }
