@@ -179,11 +179,20 @@ impl Report {
     }
 }
 
+pub const HAMMING_NOTICE: &str =
+    "Under our reading of the thesis's Hamming loss, a network can learn to name no instrument.";
+
 fn notices(run: &Run, data: &DataNote) -> Vec<String> {
     let setup = &run.setup;
     let is_resized = setup.seconds.is_some() || setup.per_class.is_some() || setup.epochs.is_some();
     let reasons = [
-        (run.experiment.cells.iter().any(|cell| setup.has_hamming_loss(cell)), "Under our reading of the thesis's Hamming loss, a network can learn to name no instrument.".to_owned()),
+        (
+            run.experiment
+                .cells
+                .iter()
+                .any(|cell| setup.has_hamming_loss(cell)),
+            HAMMING_NOTICE.to_owned(),
+        ),
         (
             data.stand_in,
             format!(

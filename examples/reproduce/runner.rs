@@ -66,6 +66,14 @@ impl Run<'_> {
             "estimate, if nothing is done yet: {estimate}, in {}",
             self.cache.display()
         );
+        if self
+            .experiment
+            .cells
+            .iter()
+            .any(|cell| self.setup.has_hamming_loss(cell))
+        {
+            common::cli::warn(crate::report::HAMMING_NOTICE);
+        }
         let finished = self.out.join("cells");
         fs::create_dir_all(&finished)
             .with_context(|| format!("cannot create {}", finished.display()))?;
