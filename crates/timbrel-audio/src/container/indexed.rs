@@ -54,9 +54,12 @@ impl Index {
         }
     }
 
-    /// Lists the packet at `offset`, moves that past it, and tells whether the file holds it all.
+    /// Lists the packet at `offset`, moves that past it, and tells whether it was listed whole.
+    ///
+    /// Callers end a run of equal packets at the first that is not, since its count may be billions.
     pub fn push(&mut self, offset: &mut u64, size: u64, duration: u64) -> Result<bool, Fault> {
         let present = size.min(self.file_len.unwrap_or(u64::MAX).saturating_sub(*offset));
+        let is_possible = self.pcm_block_bytes.is_some() || size <= MAX_PACKET_BYTES;
         if let Some(block_bytes) = self.pcm_block_bytes {
             let (step, whole) = (
                 PCM_PACKET_BYTES.next_multiple_of(block_bytes),
@@ -66,7 +69,7 @@ impl Index {
                 let elapsed = u128::from(duration) * u128::from(done) / u128::from(size);
                 self.list(*offset + done, step.min(whole - done), elapsed as u64)?;
             }
-        } else if present == size && size <= MAX_PACKET_BYTES {
+        } else if present == size && is_possible {
             self.list(*offset, size, 0)?;
         } else {
             self.is_cut = true;
@@ -74,7 +77,7 @@ impl Index {
         self.is_cut |= present < size;
         self.time = self.time.saturating_add(duration);
         *offset = offset.saturating_add(size);
-        Ok(present == size)
+        Ok(present == size && is_possible)
     }
 
     /// The duration of the first packet, if another follows it.
@@ -185,5 +188,23 @@ impl Demuxer for Indexed {
         let passed = index.entries[index.next..].partition_point(|entry| entry.time <= time);
         index.next += passed.saturating_sub(1);
         Ok(passed > 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_impossible_packet_ends_its_run_even_in_a_stream() {
+        for file_len in [None, Some(1 << 40)] {
+            let mut index = Index::new(file_len, None);
+            assert!(matches!(index.push(&mut 0, MAX_PACKET_BYTES, 1), Ok(true)));
+            assert!(matches!(
+                index.push(&mut 0, MAX_PACKET_BYTES + 1, 1),
+                Ok(false)
+            ));
+            assert!(index.is_cut);
+        }
     }
 }
