@@ -8,12 +8,12 @@ use common::cli::warn;
 use common::feature_cache::FeatureCache;
 use common::training::listed::Listed;
 use common::training::mixed::Mixed;
-use common::training::{Examples, LEVEL_DB, TAGGER_CLIP, tagger_recipe};
+use common::training::{Examples, TAGGER_CLIP, tagger_recipe};
 use timbrel_datasets::Clips;
 use timbrel_datasets::studio::{Settings, Sources};
 use timbrel_datasets::table::Table;
 use timbrel_features::{Channels, Extractor, Recipe};
-use timbrel_models::Clip;
+use timbrel_models::{Clip, Tagger};
 
 use crate::args::Args;
 
@@ -80,7 +80,7 @@ pub fn examples(args: &Args, recipe: &Recipe, clip: Clip) -> Result<Box<dyn Exam
     sources.midi.clone_from(&args.midi);
     sources.soundfonts = [&args.soundfont[..], &args.validation_soundfont].concat();
     let mut settings = Settings::new(clip.rate_hz, clip.samples);
-    settings.level_db = LEVEL_DB..=LEVEL_DB;
+    settings.level_db = Tagger::LEVEL_DB..=Tagger::LEVEL_DB;
     if args.from.is_some() && args.midi.is_none() {
         settings.class_count_weights = FINE_TUNING_CLASS_COUNTS.to_vec();
     }

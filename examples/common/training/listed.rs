@@ -1,6 +1,5 @@
 //! Examples that are cut from labelled files, and used as they are.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -10,18 +9,18 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 use timbrel_audio::{Reader, looped};
-use timbrel_datasets::{Clips, Shares, Split, mix};
-use timbrel_models::Clip;
+use timbrel_datasets::{Clips, Shares, Split};
+use timbrel_models::{Clip, Tagger};
 
-use super::{Example, Examples, LEVEL_DB};
-use crate::classes::name_key;
+use super::{Example, Examples};
+
 use crate::cli::{progress_bar, warn};
 use crate::clip_audio::read_blocks;
 use crate::feature_cache::{Content, FeatureCache};
 
 /// A stretch this far under the loudest of its file does not deserve the file's labels.
 const AUDIBLE_RANGE_DB: f32 = 30.0;
-const SILENT_RMS: f32 = 1e-4;
+const SILENT_DB: f32 = -80.0;
 
 /// One model input's worth of a file.
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +46,7 @@ impl Listed {
     ///
     /// Without a validation side, a tenth of the training artists become one.
     pub fn load(mut clips: Clips, clip: Clip, cache: FeatureCache, seed: u64) -> Result<Self> {
-        leave_out_test_side(&mut clips);
+        clips.remove_test_side().iter().for_each(warn);
         if clips
             .clips
             .iter()
@@ -136,7 +135,7 @@ impl Examples for Listed {
         let (epoch, position) = (u128::from(index) / count, u128::from(index) % count);
         let draw = crate::feature_cache::hash([&self.seed.to_le_bytes(), &epoch.to_le_bytes()]);
         let stride = (draw % count + 1..)
-            .find(|&stride| common_divisor(stride, count) == 1)
+            .find(|&stride| num_integer::gcd(stride, count) == 1)
             .unwrap_or(1);
         self.example(&self.training[(((draw >> 64) + position * stride) % count) as usize])
     }
@@ -151,54 +150,6 @@ impl Examples for Listed {
             .take(most)
             .map(|stretch| self.example(stretch))
             .collect()
-    }
-}
-
-/// A file without a side goes with the test files if it shares an artist or a song with one.
-fn leave_out_test_side(clips: &mut Clips) {
-    let is_test = |file: &timbrel_datasets::Clip| file.split == Some(Split::Test);
-    let ties = |file: &timbrel_datasets::Clip| -> Vec<String> {
-        file.artists
-            .iter()
-            .chain(&file.songs)
-            .map(|name| name_key(name))
-            .collect()
-    };
-    let tested: HashSet<_> = clips
-        .clips
-        .iter()
-        .filter(|file| is_test(file))
-        .flat_map(ties)
-        .collect();
-    let (mut left_out, mut kept) = (0, 0);
-    clips.clips.retain(|file| {
-        if is_test(file) || !ties(file).iter().any(|name| tested.contains(name)) {
-            return !is_test(file);
-        }
-        *(if file.split.is_some() {
-            &mut kept
-        } else {
-            &mut left_out
-        }) += 1;
-        file.split.is_some()
-    });
-    for (count, outcome) in [
-        (left_out, "have no split and are left out"),
-        (kept, "will flatter its scores"),
-    ] {
-        if count > 0 {
-            warn(format!(
-                "{count} files that share an artist or song with the test side {outcome}"
-            ));
-        }
-    }
-}
-
-fn common_divisor(left: u128, right: u128) -> u128 {
-    if right == 0 {
-        left
-    } else {
-        common_divisor(right, left % right)
     }
 }
 
@@ -220,21 +171,15 @@ fn stretches(path: &Path, clip: Clip) -> Result<Vec<Array2<f32>>> {
         let mut samples = looped(whole.view(), start..start + clip.samples)
             .as_standard_layout()
             .into_owned();
-        for mut channel in samples.rows_mut() {
-            channel -= channel.mean().unwrap_or(0.0);
-        }
-        let values = samples.as_slice_mut().unwrap_or_default();
-        let loudness = mix::rms(values);
-        mix::set_level(values, LEVEL_DB);
-        (loudness, samples)
+        (Tagger::level(&mut samples), samples)
     };
     let cuts: Vec<_> = (0..count).map(cut).collect();
-    let loudest = cuts.iter().map(|cut| cut.0).fold(0.0, f32::max);
-    ensure!(loudest > SILENT_RMS, "{}: it is silent", path.display());
-    let least = loudest * mix::amplitude(-AUDIBLE_RANGE_DB);
+    let loudest = cuts.iter().map(|cut| cut.0).fold(f32::MIN, f32::max);
+    ensure!(loudest > SILENT_DB, "{}: it is silent", path.display());
+
     Ok(cuts
         .into_iter()
-        .filter(|cut| cut.0 >= least)
+        .filter(|cut| cut.0 >= loudest - AUDIBLE_RANGE_DB)
         .map(|cut| cut.1)
         .collect())
 }

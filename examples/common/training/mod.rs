@@ -13,9 +13,6 @@ use timbrel_models::{Batch, Clip, Network};
 
 use crate::feature_cache::hash;
 
-/// The loudness of every example, which is also what a tagger gives each clip that it scores.
-pub const LEVEL_DB: f32 = timbrel_models::Tagger::LEVEL_DB;
-
 /// The audio that our tagger sees at once: 128 frames, or just over 3 s.
 pub const TAGGER_CLIP: Clip = Clip {
     rate_hz: 16_000,

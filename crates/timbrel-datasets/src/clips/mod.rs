@@ -143,6 +143,34 @@ impl Clips {
             .for_each(|(clip, split)| clip.split = Some(split));
         warnings
     }
+
+    /// Removes the test side, and the clips without a side that share an artist or a song with it.
+    /// Those that share one and were given another side stay, with a warning.
+    pub fn remove_test_side(&mut self) -> Vec<Error> {
+        let keys = |clip: &Clip| clip.ties().into_iter().map(|name| names::key(&name));
+        let tested = self
+            .clips
+            .extract_if(.., |clip| clip.split == Some(Split::Test));
+        let tested: HashSet<_> = tested.flat_map(|clip| keys(&clip)).collect();
+        let is_tied = |clip: &Clip| keys(clip).any(|key| tested.contains(&key));
+        let removed = self
+            .clips
+            .extract_if(.., |clip| clip.split.is_none() && is_tied(clip))
+            .count();
+        let kept = self.clips.iter().filter(|clip| is_tied(clip)).count();
+        [
+            (removed, "have no split and are left out"),
+            (kept, "will flatter its scores"),
+        ]
+        .into_iter()
+        .filter(|&(count, _)| count > 0)
+        .map(|(count, outcome)| {
+            Error::Incomplete(format!(
+                "{count} files that share an artist or song with the test side {outcome}"
+            ))
+        })
+        .collect()
+    }
 }
 
 impl Clip {

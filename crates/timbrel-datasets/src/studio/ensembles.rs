@@ -34,10 +34,11 @@ pub(super) fn load(
     warnings: &mut Vec<Error>,
 ) -> Result<Vec<Ensemble>, Error> {
     let (mut table_clips, table_warnings) = Clips::read(table)?;
+    warnings.extend(table_warnings);
+    warnings.extend(table_clips.remove_test_side());
     table_clips
         .clips
-        .retain(|clip| clip.split.is_none_or(|split| split == Split::Train));
-    warnings.extend(table_warnings);
+        .retain(|clip| clip.split != Some(Split::Validation));
     let column_of = |class: &String| {
         table_clips
             .classes

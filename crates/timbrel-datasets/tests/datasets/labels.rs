@@ -152,3 +152,20 @@ fn the_folder_around_an_unpacked_archive_is_not_taken_for_a_class() {
     assert_eq!(clips.classes, ["harp", "oboe"]);
     assert!(warnings.is_empty());
 }
+
+#[test]
+fn guests_and_spellings_tie_a_clip_to_the_test_side() {
+    let folder = tempdir().unwrap();
+    let table = "file,label,split,artist\n\
+        a.wav,oboe,test,Ann & Bj\u{f6}rk\nb.wav,oboe,,ann\nc.wav,oboe,,Cy feat. Bjork\n\
+        d.wav,oboe,train,ANN\ne.wav,oboe,,Di\n";
+    let mut clips = read(folder.path(), table).unwrap();
+    let warnings = clips.remove_test_side();
+    let left: Vec<_> = clips.clips.iter().map(|clip| clip.path.clone()).collect();
+    assert_eq!(
+        left,
+        ["d.wav", "e.wav"].map(|name| folder.path().join(name))
+    );
+    assert_warned(&warnings, &["2 files", "left out"]);
+    assert_warned(&warnings, &["1 files", "flatter"]);
+}

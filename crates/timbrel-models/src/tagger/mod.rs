@@ -9,7 +9,7 @@ mod windows;
 
 use std::sync::Arc;
 
-use ndarray::{Array3, ArrayView2};
+use ndarray::{Array2, Array3, ArrayView2};
 
 use crate::{CallerError, Clip, Error, Model};
 
@@ -48,9 +48,24 @@ pub struct Tagger {
 }
 
 impl Tagger {
-    /// The root mean square, against full scale, to which each clip is brought before its features
-    /// are made. Its mean is removed too. Train a model on clips that were treated alike.
+    /// The root mean square, against full scale, to which [`level`](Self::level) brings a clip.
     pub const LEVEL_DB: f32 = -20.0;
+
+    /// Removes each channel's mean from a clip of (channel, sample), brings it to
+    /// [`LEVEL_DB`](Self::LEVEL_DB), and returns the level that it had.
+    ///
+    /// Every window is treated so before its features are made. Treat training clips alike.
+    pub fn level(samples: &mut Array2<f32>) -> f32 {
+        const FAINTEST: f32 = 1e-8;
+        let (count, mut power) = (samples.len() as f32, 0.0);
+        for mut channel in samples.rows_mut() {
+            channel -= channel.mean().unwrap_or(0.0);
+            power += channel.dot(&channel) / count;
+        }
+        let loudness = power.sqrt().max(FAINTEST);
+        *samples *= 10_f32.powf(Self::LEVEL_DB / 20.0) / loudness;
+        20.0 * loudness.log10()
+    }
 
     /// With [`Model::pretrained`].
     pub fn pretrained() -> Self {

@@ -19,7 +19,7 @@ const SHORTEST_SECONDS: f32 = 0.03;
 /// A short passage repeats to fill a clip, but no faster than this, or it would buzz.
 const FASTEST_REPEAT_SECONDS: f32 = 0.5;
 
-/// A clip with its mean removed and its loudness set to [`Tagger::LEVEL_DB`].
+/// A clip after [`Tagger::level`].
 pub(super) struct Cut {
     /// Where it lies in the signal.
     pub span: Range<u64>,
@@ -166,14 +166,7 @@ impl Passage {
         let sound = ArrayView2::from_shape((length, clip.channels), interleaved)
             .expect("the frames are whole");
         let mut sound = sound.t().as_standard_layout().into_owned();
-        let mut power = 0.0;
-        for mut channel in sound.rows_mut() {
-            let mean = channel.mean().unwrap_or(0.0);
-            channel -= mean;
-            power += channel.dot(&channel) / interleaved.len() as f32;
-        }
-        let loudness = power.sqrt().max(SILENT_SWING * SILENT_SWING);
-        sound *= 10_f32.powf(Tagger::LEVEL_DB / 20.0) / loudness;
+        let level_db = Tagger::level(&mut sound);
 
         let samples = if length == clip.samples {
             sound
@@ -191,7 +184,7 @@ impl Passage {
         Cut {
             span,
             samples,
-            level_db: 20.0 * loudness.log10(),
+            level_db,
         }
     }
 }
