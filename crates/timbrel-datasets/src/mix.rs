@@ -82,6 +82,13 @@ pub(crate) fn scale(samples: &mut [f32], gain: f32) {
     samples.iter_mut().for_each(|sample| *sample *= gain);
 }
 
+/// The `count` gains of a straight line that starts at `from`, and would reach `to` next.
+pub(crate) fn ramp(from: f32, to: f32, count: usize) -> impl Iterator<Item = f32> {
+    let slope = (to - from) / count.max(1) as f32;
+    // Signed integers become floats in one SIMD instruction.
+    (0..count as i32).map(move |index| from + slope * index as f32)
+}
+
 /// The largest magnitude among finite `samples`.
 pub(crate) fn peak(samples: &[f32]) -> f32 {
     // Magnitudes are ordered as their bits are, and the compiler uses SIMD for integers.

@@ -32,8 +32,12 @@ const BAND: [(Family, f32); 4] = [
     (Family::Vocals, 0.4),
 ];
 /// The sources in an orchestra, and how often each of its families takes part.
-const ORCHESTRA_SOURCES: RangeInclusive<usize> = 3..=6;
-const ORCHESTRA_FAMILY_SHARE: f32 = 0.5;
+const ORCHESTRA_SOURCES: RangeInclusive<usize> = 3..=8;
+const ORCHESTRA_FAMILY_SHARE: f32 = 0.6;
+/// Orchestras with the song's drums, and likewise with timpani, a harp or the like.
+const ORCHESTRA_PERCUSSION_SHARE: f32 = 0.25;
+/// The sources of an orchestra that are several players.
+const ORCHESTRA_SECTION_SHARE: f32 = 0.65;
 
 /// What a source is.
 #[derive(Clone, Copy)]
@@ -51,6 +55,7 @@ pub(super) struct Arrangement<'a> {
     mixture: Mixture<'a>,
     /// The reverb of every source, if they share one.
     shared_reverb: Option<Option<Reverb<'a>>>,
+    section_share: f32,
     has_music: bool,
     labels: Vec<bool>,
     doubtful: Vec<bool>,
@@ -63,7 +68,7 @@ impl<'a> Arrangement<'a> {
         let shared_reverb = random.chance(settings.shared_room_share).then(|| {
             studio
                 .desk
-                .draw_reverb(settings, settings.reverb_share, &mut random)
+                .draw_reverb(&settings.reverb_db, settings.reverb_share, &mut random)
         });
         let none = vec![false; studio.classes.len()];
         let mut arrangement = Self {
@@ -71,6 +76,7 @@ impl<'a> Arrangement<'a> {
             random,
             mixture,
             shared_reverb,
+            section_share: settings.section_share,
             has_music: false,
             labels: none.clone(),
             doubtful: none,
@@ -129,11 +135,18 @@ impl<'a> Arrangement<'a> {
         1 + self.random.weighted(weights).unwrap_or(0)
     }
 
+    fn draw_melodic_class(&mut self) -> Option<usize> {
+        let families = &self.studio.families;
+        let melodic = (0..families.len()).filter(|&class| families[class] != Some(Family::Drums));
+        melodic.choose(&mut self.random)
+    }
+
     fn performance(&mut self) -> Performance<'_> {
         Performance {
             studio: self.studio,
             random: &mut self.random,
             take: &mut self.mixture.take,
+            section_share: self.section_share,
         }
     }
 
@@ -239,20 +252,20 @@ impl<'a> Arrangement<'a> {
         let mut wanted = self.draw_class_count().max(2);
         for (part, notes) in &windows {
             let own = part.family.and_then(|family| studio.class_of(family));
-            let class =
-                if part.is_drums() || own.is_some() && !self.random.chance(settings.moved_share) {
-                    own
-                } else {
-                    let melodic = (0..self.labels.len())
-                        .filter(|&class| studio.families[class] != Some(Family::Drums));
-                    melodic.choose(&mut self.random)
-                };
-            if wanted > 0
-                && class.is_some_and(|class| {
-                    self.add(Role::Class(class), Some(Written { notes, semitones }))
-                })
-            {
-                wanted -= 1;
+            let stays =
+                part.is_drums() || own.is_some() && !self.random.chance(settings.moved_share);
+            let first = if stays {
+                own
+            } else {
+                self.draw_melodic_class()
+            };
+            // Arrangers often give one line to two instruments, which then fuse.
+            let is_doubled = !part.is_drums() && self.random.chance(settings.doubled_share);
+            let second = self.draw_melodic_class().filter(|_| is_doubled);
+            for class in first.into_iter().chain(second) {
+                if wanted > 0 && self.add(Role::Class(class), Some(Written { notes, semitones })) {
+                    wanted -= 1;
+                }
             }
         }
         if let Some(vocals) = studio
@@ -271,11 +284,12 @@ impl<'a> Arrangement<'a> {
         let classes: Vec<_> = orchestral
             .filter(|_| self.random.chance(ORCHESTRA_FAMILY_SHARE))
             .collect();
-        self.shared_reverb = Some(
-            studio
-                .desk
-                .draw_reverb(&studio.settings, 1.0, &mut self.random),
-        );
+        self.shared_reverb = Some(studio.desk.draw_reverb(
+            &studio.settings.hall_db,
+            1.0,
+            &mut self.random,
+        ));
+        self.section_share = ORCHESTRA_SECTION_SHARE;
         let melodic = windows.iter().filter(|(part, _)| !part.is_drums());
         for (_, notes) in melodic
             .cycle()
@@ -285,7 +299,19 @@ impl<'a> Arrangement<'a> {
                 self.add(Role::Class(class), Some(Written { notes, semitones }));
             }
         }
-        self.has_music
+        if !self.has_music {
+            return false;
+        }
+        let drums = windows.iter().find(|(part, _)| part.is_drums());
+        if let Some(((_, notes), class)) = drums.zip(studio.class_of(Family::Drums))
+            && self.random.chance(ORCHESTRA_PERCUSSION_SHARE)
+        {
+            self.add(Role::Class(class), Some(Written { notes, semitones }));
+        }
+        if self.random.chance(ORCHESTRA_PERCUSSION_SHARE) {
+            self.add(Role::Other, None);
+        }
+        true
     }
 
     fn take_loudness(&self) -> f32 {
@@ -335,7 +361,7 @@ impl<'a> Arrangement<'a> {
             let reverb = self.shared_reverb.unwrap_or_else(|| {
                 studio
                     .desk
-                    .draw_reverb(settings, settings.reverb_share, random)
+                    .draw_reverb(&settings.reverb_db, settings.reverb_share, random)
             });
             if self
                 .mixture

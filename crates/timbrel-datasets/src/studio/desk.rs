@@ -102,15 +102,12 @@ impl Desk {
 
     pub fn draw_reverb(
         &self,
-        settings: &Settings,
+        gain_db: &RangeInclusive<f32>,
         share: f32,
         random: &mut Random,
     ) -> Option<Reverb<'_>> {
         let room = self.rooms.choose(random).filter(|_| random.chance(share))?;
-        Some(Reverb(
-            room,
-            mix::amplitude(random.within(&settings.reverb_db)),
-        ))
+        Some(Reverb(room, mix::amplitude(random.within(gain_db))))
     }
 
     pub fn start<'a>(&'a self, settings: &'a Settings, random: &mut Random) -> Mixture<'a> {
@@ -174,8 +171,7 @@ impl Mixture<'_> {
     /// Adds the take at `level_db`. False if it was left out because the filters removed it.
     pub fn add_take(&mut self, level_db: f32, reverb: Option<Reverb>, random: &mut Random) -> bool {
         let (margin, length) = (self.desk.kept.start, self.take.len());
-        for index in 0..margin {
-            let fade = index as f32 / margin as f32;
+        for (index, fade) in mix::ramp(0.0, 1.0, margin).enumerate() {
             self.take[index] *= fade;
             self.take[length - 1 - index] *= fade;
         }
@@ -257,9 +253,8 @@ impl Mixture<'_> {
 
 /// Scales those of `bins` that exist by a straight line between two gains.
 fn ramp(spectrum: &mut [Complex32], bins: &Range<usize>, from: f32, to: f32) {
-    let slope = (to - from) / bins.len().max(1) as f32;
-    let existing = bins.start.min(spectrum.len())..bins.end.min(spectrum.len());
-    for (index, bin) in spectrum[existing].iter_mut().enumerate() {
-        *bin *= from + slope * index as i32 as f32;
+    let gains = mix::ramp(from, to, bins.len());
+    for (bin, gain) in spectrum.iter_mut().skip(bins.start).zip(gains) {
+        *bin *= gain;
     }
 }

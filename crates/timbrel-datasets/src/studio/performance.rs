@@ -42,6 +42,8 @@ pub(super) struct Performance<'a> {
     pub studio: &'a Studio,
     pub random: &'a mut Random,
     pub take: &'a mut [f32],
+    /// How often an orchestral instrument is several players.
+    pub section_share: f32,
 }
 
 impl Performance<'_> {
@@ -93,6 +95,7 @@ impl Performance<'_> {
             studio,
             random,
             take,
+            section_share,
         } = self;
         let (settings, rate_hz) = (&studio.settings, studio.settings.rate_hz as f32);
         if family == Some(Family::Guitars) && random.chance(settings.clipped_share) {
@@ -110,6 +113,9 @@ impl Performance<'_> {
         }
         if family.is_some_and(Family::is_orchestral) && random.chance(SWELL_SHARE) {
             effects::swell(take, rate_hz, random);
+        }
+        if family.is_some_and(Family::is_orchestral) && random.chance(*section_share) {
+            effects::section(take, rate_hz, random);
         }
     }
 

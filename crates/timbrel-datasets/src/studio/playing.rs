@@ -29,6 +29,9 @@ const HIGHEST_BASS_KEY: f32 = 53.0;
 /// Notes that start within this time are one chord.
 const CHORD_SECONDS: f32 = 0.03;
 const SHORTEST_NOTE_SECONDS: f32 = 0.08;
+/// Parts of sustaining instruments whose notes are cut short, and to what length.
+const STACCATO_SHARE: f32 = 0.15;
+const STACCATO_SECONDS: RangeInclusive<f32> = 0.09..=0.25;
 const TIMING_SECONDS: RangeInclusive<f32> = -0.008..=0.008;
 const NOTE_GAIN_DB: RangeInclusive<f32> = -2.0..=2.0;
 /// A note that starts within this time of the last one's end can be slurred to it.
@@ -220,7 +223,13 @@ impl Player<'_> {
         } else {
             0.0
         };
-        let slurs = solo && self.random.chance(manner.slurred_share);
+        let is_staccato = manner.sustains && self.random.chance(STACCATO_SHARE);
+        let longest_seconds = if is_staccato {
+            self.random.within(&STACCATO_SECONDS)
+        } else {
+            f32::INFINITY
+        };
+        let slurs = solo && !is_staccato && self.random.chance(manner.slurred_share);
 
         let mut previous: Option<(f32, f32)> = None;
         for note in &notes {
@@ -229,7 +238,8 @@ impl Player<'_> {
 
             let mut voice = Voice {
                 start_seconds: note.start_seconds + random.within(&TIMING_SECONDS),
-                hold_seconds: (note.end_seconds - note.start_seconds).max(SHORTEST_NOTE_SECONDS),
+                hold_seconds: (note.end_seconds - note.start_seconds)
+                    .clamp(SHORTEST_NOTE_SECONDS, longest_seconds),
                 release_seconds,
                 gain: velocity_gain(note, &notes) * amplitude(random.within(&NOTE_GAIN_DB)),
                 semitones: self.semitones + manner.detune_semitones * random.within(&(-1.0..=1.0)),

@@ -121,6 +121,17 @@ pub(super) fn speed(semitones: f32) -> f32 {
     (semitones / 12.0).exp2()
 }
 
+/// Adds `samples` to `output`, at a gain that moves in a straight line.
+pub(super) fn add_block(output: &mut [f32], samples: [f32; BLOCK], from: f32, to: f32) {
+    for ((output, sample), gain) in output
+        .iter_mut()
+        .zip(samples)
+        .zip(mix::ramp(from, to, BLOCK))
+    {
+        *output += sample * gain;
+    }
+}
+
 impl Sound {
     /// None if `samples` are silent.
     pub fn new(samples: &[f32], rate_hz: u32) -> Option<Self> {
@@ -210,10 +221,7 @@ impl Sound {
             seconds += block_seconds;
             let end_fade = ((self.samples.len() - reach) as f32 / end_fade_samples).min(1.0);
             let next_gain = self.gain * voice.gain_at(seconds) * end_fade;
-            let slope = (next_gain - gain) / BLOCK as f32;
-            for (index, (output, sum)) in block.iter_mut().zip(sums).enumerate() {
-                *output += sum as f32 * (gain + slope * index as i32 as f32);
-            }
+            add_block(block, sums.map(|sum| sum as f32), gain, next_gain);
             gain = next_gain;
         }
     }

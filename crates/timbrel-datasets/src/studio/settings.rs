@@ -82,8 +82,10 @@ pub struct Settings {
     pub band_share: f32,
     /// Examples with an unlabelled sound beside their instruments.
     pub distractor_share: f32,
-    /// Classes that get a second source.
+    /// Classes that get a second source, and parts of a song that get a second class.
     pub doubled_share: f32,
+    /// Strings, woodwinds and brass outside an orchestra that are several players.
+    pub section_share: f32,
     /// Sources that are recordings rather than soundfonts.
     pub real_share: f32,
     /// The same for vocals, which soundfonts imitate badly.
@@ -102,6 +104,8 @@ pub struct Settings {
     pub reverb_share: f32,
     /// The room's level against the dry sound.
     pub reverb_db: RangeInclusive<f32>,
+    /// The same for the hall of an orchestra.
+    pub hall_db: RangeInclusive<f32>,
     /// Examples whose sources all have the same room, or none.
     pub shared_room_share: f32,
     /// Guitars that are clipped.
@@ -137,12 +141,13 @@ impl Settings {
             class_count_weights: vec![0.22, 0.24, 0.24, 0.18, 0.09, 0.03],
             empty_share: 0.05,
             ensemble_share: 0.14,
-            song_share: 0.3,
-            orchestra_share: 0.35,
+            song_share: 0.35,
+            orchestra_share: 0.4,
             singer_share: 0.25,
             band_share: 0.3,
             distractor_share: 0.14,
             doubled_share: 0.25,
+            section_share: 0.15,
             real_share: 0.58,
             real_vocals_share: 0.95,
             patch_share: 0.35,
@@ -151,7 +156,8 @@ impl Settings {
             tempo: 0.75..=1.2,
             equaliser_db: 3.5,
             reverb_share: 0.6,
-            reverb_db: -15.0..=3.0,
+            reverb_db: -15.0..=5.0,
+            hall_db: -6.0..=14.0,
             shared_room_share: 0.3,
             clipped_share: 0.12,
             effect_share: 0.15,
@@ -208,6 +214,7 @@ impl Settings {
             ("singer_share", &one(self.singer_share), &share),
             ("distractor_share", &one(self.distractor_share), &share),
             ("doubled_share", &one(self.doubled_share), &share),
+            ("section_share", &one(self.section_share), &share),
             ("real_share", &one(self.real_share), &share),
             ("real_vocals_share", &one(self.real_vocals_share), &share),
             ("moved_share", &one(self.moved_share), &share),
@@ -221,6 +228,7 @@ impl Settings {
             ("tempo", &self.tempo, &(0.25..=4.0)),
             ("low_pass_hz", &self.low_pass_hz, &(200.0..=96_000.0)),
             ("reverb_db", &self.reverb_db, &db),
+            ("hall_db", &self.hall_db, &db),
             ("gain_db", &self.gain_db, &db),
             ("quiet_gain_db", &self.quiet_gain_db, &db),
             ("distractor_gain_db", &self.distractor_gain_db, &db),

@@ -12,7 +12,7 @@ use rand::seq::IndexedRandom;
 use realfft::{ComplexToReal, RealFftPlanner};
 
 use super::general_midi::Family;
-use super::sampler::{BLOCK, RELEASE_SPAN, Voice, speed};
+use super::sampler::{BLOCK, RELEASE_SPAN, Voice, add_block, speed};
 use crate::mix::{self, amplitude};
 use crate::random::{Draw, Random};
 
@@ -286,10 +286,7 @@ impl Patch {
             }
             seconds += BLOCK as f32 / rate_hz;
             let next_gain = gain_at(seconds);
-            let slope = (next_gain - gain) / BLOCK as f32;
-            for (index, (output, sample)) in block.iter_mut().zip(samples).enumerate() {
-                *output += sample * (gain + slope * index as i32 as f32);
-            }
+            add_block(block, samples, gain, next_gain);
             gain = next_gain;
         }
     }
