@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,6 +38,8 @@ class Trial:
     peers: dict[str, Callable[[], Any]]
     tolerance: float
     error: Callable[[Any, Any], float] = field(default=relative_error)
+    # Each side repeats the job for this long in its turn, and its last run counts.
+    turn_seconds: float = 0.0
 
 
 # A job's name, and what prepares it in a scratch folder.
@@ -58,6 +61,20 @@ def build(kind: str, name: str) -> str:
     command = ["cargo", "build", "--release", f"--{kind}", name, "--message-format=json-render-diagnostics"]
     messages = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
     return str([path for line in messages.splitlines() if (path := json.loads(line).get("executable"))][-1])
+
+
+def clocked(call: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    call()
+    return 1000 * (time.perf_counter() - start)
+
+
+def turn(run_ms: Callable[[], float], seconds: float) -> float:
+    end = time.perf_counter() + seconds
+    while True:
+        milliseconds = run_ms()
+        if time.perf_counter() >= end:
+            return milliseconds
 
 
 def measure(name: str, trial: Trial, program: str, folder: Path) -> Row:
@@ -83,11 +100,9 @@ def measure(name: str, trial: Trial, program: str, folder: Path) -> Row:
         peer_times: dict[str, list[float]] = {peer: [] for peer in trial.peers}
         deadline = time.perf_counter() + SECONDS_PER_JOB
         while len(our_times) < ROUNDS[0] or (len(our_times) < ROUNDS[1] and time.perf_counter() < deadline):
-            our_times.append(ours())
+            our_times.append(turn(ours, trial.turn_seconds))
             for peer, call in trial.peers.items():
-                start = time.perf_counter()
-                call()
-                peer_times[peer].append(1000 * (time.perf_counter() - start))
+                peer_times[peer].append(turn(partial(clocked, call), trial.turn_seconds))
 
     ours_ms = float(np.median(our_times))
     peer_ms, peer = min((float(np.median(times)), peer) for peer, times in peer_times.items())

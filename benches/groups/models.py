@@ -19,6 +19,8 @@ from torch_network import Arrays, learned, logits, probabilities, read_model
 
 LEARNING_RATE = 1e-5
 MEMORY_LIMIT_MIB = 2048
+# After a job PyTorch's second thread spins for some milliseconds, on a core that our second thread may need.
+TWO_THREAD_TURN_SECONDS = 0.03
 
 # The shape of an example, the classes, the usual batch, and other batches for training and for inference.
 NETWORKS: dict[str, tuple[tuple[int, int, int], int, int, list[int], list[int]]] = {
@@ -97,7 +99,8 @@ def trial(name: str, training: bool, examples: int, threads: int, folder: Path) 
 
     rate = LEARNING_RATE if training else None
     request = {"folder": str(folder), "name": name, "learning_rate": rate, "threads": threads}
-    return Trial(request, {"PyTorch": lambda: built()()}, tolerance=1e-3, error=error)
+    turn_seconds = TWO_THREAD_TURN_SECONDS if threads > 1 else 0.0
+    return Trial(request, {"PyTorch": lambda: built()()}, tolerance=1e-3, error=error, turn_seconds=turn_seconds)
 
 
 def jobs() -> Iterator[Job]:
