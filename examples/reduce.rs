@@ -6,11 +6,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use common::classes::Classes;
 use common::cli::Threads;
-use common::feature_table::{FeatureTable, Roles};
 use common::output;
 use ndarray::Array2;
+use timbrel_classify::Classes;
+use timbrel_datasets::table::{FeatureTable, Roles};
 use timbrel_plot::Chart;
 use timbrel_reduce::{Keep, NpyFile, Pca, PcaSettings, Source, Spectrum, Stored};
 
@@ -144,6 +144,7 @@ fn open(options: &Options, loaded: Option<&Pca>) -> Result<Input> {
     }
     let roles = Roles {
         ignored: options.ignore.clone(),
+        ignore_option: "--ignore",
         ..Roles::default()
     };
     let mut table = FeatureTable::read(&options.input, &roles)?;

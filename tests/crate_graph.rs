@@ -1,4 +1,4 @@
-//! The crates are composed only in examples, so that each can be used alone.
+//! The crates are composed only in examples, so that each can be used alone, on any thread.
 
 mod support;
 
@@ -46,3 +46,64 @@ fn the_features_pull_in_fewer_than_40_crates() {
         .collect();
     assert!((10..40).contains(&crates.len()), "{crates:#?}");
 }
+
+/// That crate cannot compile the example, which needs two others. The root's README is compiled.
+#[test]
+fn the_models_readme_tags_a_file_as_the_root_s_does() {
+    let readme = include_str!("../crates/timbrel-models/README.md");
+    let (_, rest) = readme.split_once("```rust,ignore").unwrap();
+    let (example, _) = rest.split_once("```").unwrap();
+    assert!(include_str!("../README.md").contains(example));
+}
+
+/// A private field can take these bounds from a type, and break the programs that rely on them.
+const _: fn() = || {
+    fn error<T: std::error::Error + Send + Sync + 'static>() {}
+    fn shared<T: std::fmt::Debug + Send + Sync>() {}
+    fn value<T: std::fmt::Debug + Clone + Send + Sync>() {}
+
+    {
+        use timbrel_audio::*;
+        error::<Error>();
+        shared::<(Reader, MonoReader)>();
+        value::<(Audio, ReadOptions, Resampler, Silence)>();
+    }
+    {
+        use timbrel_features::*;
+        error::<Error>();
+        value::<(Recipe, Extractor, Stream, Stft, ConstantQ)>();
+    }
+    {
+        use timbrel_datasets::*;
+        error::<Error>();
+        value::<(
+            Corpus,
+            Dataset,
+            Clips,
+            Audit,
+            studio::Studio,
+            table::FeatureTable,
+        )>();
+    }
+    {
+        use timbrel_reduce::*;
+        error::<Error>();
+        shared::<NpyFile>();
+        value::<(Pca, Scaler, Selection)>();
+    }
+    {
+        use timbrel_classify::*;
+        error::<Error>();
+        value::<(Svm, Neighbours, ExtraTrees, Hierarchy<Svm>, Folds, Classes)>();
+    }
+    {
+        use timbrel_models::*;
+        error::<Error>();
+        value::<(Model, Trainer, Tagger, Listener<fn()>, Tags)>();
+    }
+    {
+        use timbrel_plot::*;
+        error::<Error>();
+        value::<(Picture, Chart, Spectrogram, Timeline, ConfusionMatrix)>();
+    }
+};

@@ -212,7 +212,7 @@ fn mistakes_are_named_and_write_nothing() {
 #[ignore = "needs real data"]
 fn a_stream_is_one_stem() {
     let folder = tempfile::tempdir().unwrap();
-    let songs = common::walk::audio_files(&[support::real_data("musdb18")]);
+    let songs = timbrel_audio::find_files(support::real_data("musdb18"));
     let song = songs[0].as_ref().unwrap();
     succeeds(features(&folder, "--feature waveform --stream 4 --out x.npy").arg(song));
     let vocals: Array2<f32> = read_npy(folder.path().join("x.npy")).unwrap();

@@ -9,12 +9,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use common::classes::Classes;
 use common::cli::{progress_bar, warn};
-use common::feature_table::{FeatureTable, Roles};
 use common::output;
+use timbrel_classify::Classes;
 use timbrel_classify::metrics::{Bootstrap, Confusion, mean_of_defined};
 use timbrel_classify::{Folds, GridSearch};
+use timbrel_datasets::table::{FeatureTable, Roles};
 use timbrel_plot::ConfusionMatrix;
 
 use options::{Candidate, Options};
@@ -46,6 +46,7 @@ fn classify(options: &Options) -> Result<()> {
         needs_label: true,
         group: options.group.clone(),
         ignored: options.ignore.clone(),
+        ignore_option: "--ignore",
     };
     let train = FeatureTable::read(&options.train, &roles)?;
     let in_train = || train.path.display().to_string();
@@ -171,7 +172,7 @@ fn test_labels(test: &FeatureTable, classes: &mut Classes) -> Result<Vec<Vec<usi
         .labels
         .iter()
         .map(|cell| classes.listed_in(cell))
-        .collect::<Result<_>>()?;
+        .collect::<Result<_, _>>()?;
     let (known, unknown) = classes.names().split_at(trained);
     let is_any_known = truth.iter().flatten().any(|&class| class < trained);
     ensure!(

@@ -1,9 +1,10 @@
-//! The habits that every example shares: threads, progress and failure.
+//! The habits that every example shares: threads, shards, progress and failure.
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use timbrel_datasets::dataset;
 
 // Large arrays come and go with every batch, and the system allocator returns them to the kernel.
 #[global_allocator]
@@ -42,6 +43,37 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
         .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
 }
 
+/// The `--shard` option.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct Shard {
+    /// Do only the I-th of N parts of the work, counted from 1; parts 1 to N in turn are the whole
+    #[arg(long, global = true, value_name = "I/N", value_parser = parse_shard)]
+    shard: Option<dataset::Shard>,
+}
+
+impl Shard {
+    /// This shard's run of the items. Every shard must be given the same list.
+    pub fn select<T>(self, mut items: Vec<T>) -> Vec<T> {
+        let range = self.part().range(items.len());
+        items.truncate(range.end);
+        items.drain(..range.start);
+        items
+    }
+
+    /// The shard that was given, or the whole.
+    pub fn part(self) -> dataset::Shard {
+        self.shard.unwrap_or(dataset::Shard::WHOLE)
+    }
+}
+
+fn parse_shard(text: &str) -> Result<dataset::Shard, &'static str> {
+    let parse = |(number, count): (&str, &str)| {
+        dataset::Shard::new(number.parse().ok()?, count.parse().ok()?).ok()
+    };
+    let shard = text.split_once('/').and_then(parse);
+    shard.ok_or("write I/N with I from 1 to N, such as 1/4")
+}
+
 /// A bar on standard error with the time left. It is hidden when that is not a terminal.
 pub fn progress_bar(length: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len}, {eta} left {msg}")
@@ -62,4 +94,25 @@ pub fn report(error: &anyhow::Error) {
 /// Unlike `eprintln!`, this does not panic when nobody reads the messages any more.
 pub fn say(line: std::fmt::Arguments<'_>) {
     let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shards_in_turn_are_the_whole_and_even() {
+        for (total, count) in [(0_usize, 2), (1, 3), (10, 1), (10, 4), (3, 7)] {
+            let select = |number| {
+                let shard = parse_shard(&format!("{number}/{count}")).ok();
+                Shard { shard }.select((0..total).collect())
+            };
+            let parts: Vec<_> = (1..=count).map(select).collect();
+            assert_eq!(parts.concat(), Vec::from_iter(0..total));
+            assert!(parts.iter().all(|part| part.len() <= total.div_ceil(count)));
+        }
+        for text in ["0/2", "3/2", "1/0", "1", "a/b", "-1/2", ""] {
+            assert!(parse_shard(text).is_err(), "{text}");
+        }
+    }
 }

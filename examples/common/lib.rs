@@ -1,11 +1,9 @@
 //! What the examples share: the code that joins several crates, and the habits of a command.
 
-pub mod classes;
 pub mod cli;
 pub mod clip_audio;
 pub mod feature_cache;
 pub mod feature_name;
-pub mod feature_table;
 pub mod library;
 pub mod network;
 pub mod output;
@@ -13,7 +11,6 @@ pub mod pipeline;
 pub mod reduced;
 pub mod tagging;
 pub mod training;
-pub mod walk;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]

@@ -1,7 +1,6 @@
-//! Running one job over a whole library of music: on all cores, in order, and in shards.
+//! Running one job over a whole library of music, on all cores and in order.
 
 use std::collections::BTreeMap;
-use std::str::FromStr;
 use std::sync::Mutex;
 
 use anyhow::ensure;
@@ -11,50 +10,6 @@ use crate::cli::{progress_bar, report};
 
 /// How many results a thread may finish while an earlier, longer file holds up their delivery.
 const LEAD_PER_THREAD: usize = 64;
-
-/// The `--shard` option.
-#[derive(Clone, Copy, Debug, Default, clap::Args)]
-pub struct Shard {
-    /// Do only the I-th of N parts of the work, counted from 1; parts 1 to N in turn are the whole
-    #[arg(long, global = true, value_name = "I/N")]
-    shard: Option<Part>,
-}
-
-impl Shard {
-    /// This shard's run of the items. Every shard must be given the same list.
-    pub fn select<T>(self, mut items: Vec<T>) -> Vec<T> {
-        if let Some(Part { number, of }) = self.shard {
-            let total = items.len() as u64;
-            let edge = |part: u32| (total * u64::from(part)).div_ceil(of.into()) as usize;
-            items.truncate(edge(number));
-            items.drain(..edge(number - 1));
-        }
-        items
-    }
-
-    /// The `(I, N)` that was given, or `(1, 1)`.
-    pub fn part(self) -> (u32, u32) {
-        self.shard.map_or((1, 1), |part| (part.number, part.of))
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Part {
-    number: u32,
-    of: u32,
-}
-
-impl FromStr for Part {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parse = |(number, of): (&str, &str)| Some((number.parse().ok()?, of.parse().ok()?));
-        match text.split_once('/').and_then(parse) {
-            Some((number, of)) if (1..=of).contains(&number) => Ok(Self { number, of }),
-            _ => Err("write I/N with I from 1 to N, such as 1/4"),
-        }
-    }
-}
 
 /// Runs `job` on every file, on all threads, and hands the results to `deliver` in the files'
 /// order as they come. Few results wait at any time, so memory does not grow with the library.
@@ -161,27 +116,6 @@ mod tests {
     fn on_threads<T: Send>(threads: usize, body: impl FnOnce() -> T + Send) -> T {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
         pool.build().unwrap().install(body)
-    }
-
-    #[test]
-    fn shards_in_turn_are_the_whole_and_even() {
-        for (total, of) in [(0_u32, 2), (1, 3), (10, 1), (10, 4), (3, 7)] {
-            let shard = |number| Shard {
-                shard: Some(Part { number, of }),
-            };
-            let parts: Vec<_> = (1..=of)
-                .map(|number| shard(number).select((0..total).collect()))
-                .collect();
-            assert_eq!(parts.concat(), Vec::from_iter(0..total));
-            assert!(
-                parts
-                    .iter()
-                    .all(|part| part.len() <= total.div_ceil(of) as usize)
-            );
-        }
-        for text in ["0/2", "3/2", "1/0", "1", "a/b", "-1/2", ""] {
-            assert!(text.parse::<Part>().is_err(), "{text}");
-        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use atomic_write_file::AtomicWriteFile;
 use ndarray_npy::WriteNpyExt;
 
@@ -13,10 +13,7 @@ pub fn check_paths<'a>(
     inputs: impl IntoIterator<Item = &'a PathBuf>,
     outputs: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Result<()> {
-    let mut taken: Vec<PathBuf> = inputs
-        .into_iter()
-        .filter_map(|input| input.canonicalize().ok())
-        .collect();
+    let mut taken: Vec<(PathBuf, &Path)> = Vec::new();
     for output in outputs {
         let (false, Some(name)) = (output.is_dir(), output.file_name()) else {
             bail!("{} is a folder: name a file in it", output.display());
@@ -26,14 +23,27 @@ pub fn check_paths<'a>(
             format!("cannot write {}: create its folder first", output.display())
         })?;
         let real = output.canonicalize().unwrap_or_else(|_| folder.join(name));
-        ensure!(
-            !taken.contains(&real),
-            "{} is already an input or another output: choose another name",
-            output.display()
-        );
-        taken.push(real);
+        check_free(&real, &taken)?;
+        taken.push((real, output));
+    }
+    // There may be a great many inputs, and only an output that exists can be one of them.
+    if taken.iter().any(|(real, _)| real.exists()) {
+        for real in inputs.into_iter().flat_map(|input| input.canonicalize()) {
+            check_free(&real, &taken)?;
+        }
     }
     Ok(())
+}
+
+/// `taken` has each output's real path, and its name as it was given.
+fn check_free(real: &Path, taken: &[(PathBuf, &Path)]) -> Result<()> {
+    match taken.iter().find(|(own, _)| own == real) {
+        Some((_, name)) => bail!(
+            "{} is already an input or another output: choose another name",
+            name.display()
+        ),
+        None => Ok(()),
+    }
 }
 
 /// Writes a `.npy` file. A failure leaves any earlier file as it was.

@@ -1,5 +1,6 @@
 //! From a file to its tags: the reader, the model's recipe and the tagger, joined.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -10,6 +11,7 @@ use timbrel_models::{Model, Tagger, Tags, Window};
 
 use crate::cli::warn;
 use crate::clip_audio::read_blocks;
+use crate::feature_cache::hash;
 use crate::reduced::Reducer;
 
 /// The windows' worth of a file that reaches the tagger at once, for each thread.
@@ -21,33 +23,52 @@ pub struct Recognizer {
     tagger: Tagger,
     extractor: Extractor,
     reducer: Option<Reducer>,
+    model_id: String,
 }
 
 /// The model that a command line names: a file, or else `pretrained`.
 pub fn load_model(name: Option<&Path>) -> Result<Model> {
-    Ok(match name.filter(|name| *name != Path::new("pretrained")) {
-        Some(path) => Model::load(path)?,
-        None => Model::pretrained(),
-    })
+    with_model_file(name, |bytes| Ok(Model::from_bytes(bytes)?))
+}
+
+fn with_model_file<T>(name: Option<&Path>, open: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+    let path = name.filter(|name| *name != Path::new("pretrained"));
+    let bytes = match path {
+        Some(path) => std::fs::read(path).map(Cow::from),
+        None => Ok(Cow::from(Model::pretrained_bytes())),
+    };
+    let name = path.unwrap_or(Path::new("the pretrained model"));
+    let opened = bytes
+        .map_err(anyhow::Error::from)
+        .and_then(|bytes| open(&bytes));
+    opened.with_context(|| name.display().to_string())
+}
+
+/// A short name for the content of a model's file.
+pub fn model_id(bytes: &[u8]) -> String {
+    // The letter keeps a spreadsheet from reading a number.
+    format!("m{:08x}", hash([bytes]) as u32)
 }
 
 impl Recognizer {
-    /// With the model in a file, or else the pretrained one.
+    /// With the model in a file, or else the pretrained one. It must have been trained on audio.
     pub fn load(path: Option<&Path>) -> Result<Self> {
-        let name = path.unwrap_or(Path::new("the pretrained model"));
-        Self::new(load_model(path)?).with_context(|| name.display().to_string())
+        with_model_file(path, |bytes| {
+            let tagger = Tagger::new(Model::from_bytes(bytes)?)?;
+            let (reducer, recipe) = Reducer::in_model(tagger.model())?;
+            let extractor = Extractor::new(&recipe.parse()?)?;
+            Ok(Self {
+                tagger,
+                extractor,
+                reducer,
+                model_id: model_id(bytes),
+            })
+        })
     }
 
-    /// With a model that was trained on audio clips.
-    pub fn new(model: Model) -> Result<Self> {
-        let tagger = Tagger::new(model)?;
-        let (reducer, recipe) = Reducer::in_model(tagger.model())?;
-        let extractor = Extractor::new(&recipe.parse()?)?;
-        Ok(Self {
-            tagger,
-            extractor,
-            reducer,
-        })
+    /// The [`model_id`] of its model's file.
+    pub fn model_id(&self) -> &str {
+        &self.model_id
     }
 
     /// The tagger, with its model.

@@ -8,19 +8,18 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use clap::{Parser, Subcommand};
-use common::cli::{Threads, progress_bar, warn};
-use common::library::Shard;
+use common::cli::{Threads, progress_bar, say, warn};
 use indicatif::DecimalBytes;
 use serde_json::{Map, Value};
 use timbrel_datasets::corpus::Errata;
-use timbrel_datasets::dataset::{self, Progress, Settings};
+use timbrel_datasets::dataset::{self, Progress, Settings, Shard};
 use timbrel_datasets::{Audit, Clips, Corpus, Error};
 
 use crate::options::{Build, MedleyDb};
 
 /// Builds labelled, split and mixed clips from a corpus, with no artist on two sides
 #[derive(Parser)]
-#[command(name = "dataset")]
+#[command(name = "dataset", version)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -106,10 +105,19 @@ fn main() -> ExitCode {
         let settings = build.settings(&corpus)?;
         if let Some(manifest) = &build.follow {
             let stems = corpus.follow_split(&warnings.print(Clips::read(manifest)?));
-            eprintln!("{stems} stems take their side from {}", manifest.display());
+            say(format_args!(
+                "{stems} stems take their side from {}",
+                manifest.display()
+            ));
         }
         match &build.out {
-            Some(folder) => write(&corpus, &settings, folder, build.shard, &mut warnings)?,
+            Some(folder) => write(
+                &corpus,
+                &settings,
+                folder,
+                build.shard.part(),
+                &mut warnings,
+            )?,
             None => print_counts(&corpus, &settings)?,
         }
         ensure!(
@@ -154,8 +162,6 @@ fn write(
         }
         bar.set_position(done as u64);
     };
-    let (number, count) = shard.part();
-    let shard = dataset::Shard::new(number as usize, count as usize)?;
     let result = dataset::write_shard(corpus, settings, folder, shard, |progress| match progress {
         Progress::Estimate {
             clips,
@@ -169,11 +175,11 @@ fn write(
                 )
             });
             bar.suspend(|| {
-                eprintln!(
+                say(format_args!(
                     "{clips} clips will take {}{}",
                     DecimalBytes(bytes),
                     scratch.unwrap_or_default()
-                )
+                ))
             });
         }
         Progress::Reading { done, total } => advance("reading stems", done, total),
@@ -183,12 +189,12 @@ fn write(
     bar.finish_and_clear();
     let written = warnings.print(result?);
     if !written.is_complete {
-        eprintln!(
+        say(format_args!(
             "the last shard to end in this folder writes manifest.csv; copy separate folders into one, and run `dataset join` on it"
-        );
+        ));
     }
-    let whose = if count > 1 {
-        format!(" from shard {number}/{count}")
+    let whose = if shard != Shard::WHOLE {
+        format!(" from shard {}/{}", shard.number(), shard.count())
     } else {
         String::new()
     };

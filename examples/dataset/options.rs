@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 use clap::{Args, ValueEnum};
-use common::library::Shard;
+use common::cli::Shard;
 use timbrel_datasets::corpus::{Bleed, ClassMap, MedleyDbOptions};
 use timbrel_datasets::dataset::{Excerpt, Settings};
 use timbrel_datasets::{Corpus, Shares};

@@ -11,12 +11,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use common::classes::name_key;
 use common::cli::{Threads, warn};
 use common::library::for_each_file;
 use common::tagging::Recognizer;
 use ndarray::Array2;
-use timbrel_datasets::{Clip, Clips, Split};
+use timbrel_datasets::{Clip, Clips, Split, name_key};
 
 use outcomes::Outcomes;
 use report::Report;

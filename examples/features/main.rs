@@ -12,8 +12,8 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::Parser;
-use common::cli::{Threads, warn};
-use common::library::{Shard, for_each_file};
+use common::cli::{Shard, Threads, warn};
+use common::library::for_each_file;
 use timbrel_features::{Extractor, Recipe};
 
 use blocks::Blocks;

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, ensure};
-use common::walk::audio_files;
 
 use crate::output::Format;
 
@@ -27,7 +26,7 @@ pub fn for_folder(
     // Some file systems ignore the case of letters.
     let key = |path: &Path| path.to_string_lossy().to_lowercase();
 
-    let files = audio_files(&[folder]);
+    let files = timbrel_audio::find_files(folder);
     let mut uses = HashMap::<_, usize>::new();
     for file in files.iter().flatten() {
         *uses.entry(key(&short(file))).or_default() += 1;
@@ -47,8 +46,5 @@ pub fn for_folder(
             None => Ok((file, target)),
         }
     };
-    Ok(files
-        .into_iter()
-        .map(|file| file.and_then(&mut target))
-        .collect())
+    Ok(files.into_iter().map(|file| target(file?)).collect())
 }

@@ -4,6 +4,7 @@ mod demo;
 mod picture;
 mod report;
 mod results_file;
+mod table;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -11,12 +12,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use common::cli::{Threads, say};
-use common::library::{Shard, for_each_file};
+use common::cli::{Shard, Threads, say};
+use common::library::for_each_file;
 use common::output::check_paths;
 use common::tagging::Recognizer;
-use common::walk::audio_files;
-use timbrel_audio::{ReadOptions, Reader};
+use timbrel_audio::{ReadOptions, Reader, find_files};
 
 use crate::picture::Backdrop;
 use crate::report::{Format, Report};
@@ -71,10 +71,15 @@ fn main() -> ExitCode {
 
 fn run(args: &Args) -> Result<()> {
     let recognizer = Recognizer::load(args.model.as_deref())?;
-    let report = Report::new(args.format(), recognizer.tagger().model(), args.embeddings);
-    let files = match args.inputs[..] {
+    let report = Report::new(args.format(), &recognizer, args.embeddings);
+    let files: Vec<Result<PathBuf>> = match args.inputs[..] {
         [] => vec![Ok(PathBuf::from(demo::NAME))],
-        _ => audio_files(&args.inputs),
+        _ => args
+            .inputs
+            .iter()
+            .flat_map(find_files)
+            .map(|file| Ok(file?))
+            .collect(),
     };
     for (is_given, option) in [
         (args.plot.is_some(), "--plot"),
@@ -113,7 +118,7 @@ fn run(args: &Args) -> Result<()> {
 
     let mut files = args.shard.select(files);
     // Only the first shard has the header, so that the shards, joined, equal one run.
-    let header = if args.shard.part().0 == 1 {
+    let header = if args.shard.part().number() == 1 {
         report.header()?
     } else {
         String::new()
@@ -129,7 +134,7 @@ fn run(args: &Args) -> Result<()> {
             });
             // Other music moves the shards' edges, and rows would repeat in their neighbours.
             ensure!(
-                args.shard.part().1 == 1 || results.is_all_ticked_off(),
+                args.shard.part().count() == 1 || results.is_all_ticked_off(),
                 "{} has files from outside this shard: shards need the list that they began with, so join them and go on without --shard",
                 path.display()
             );

@@ -1,14 +1,16 @@
-//! Tags as text.
+//! Tags as text, in the format that was asked for.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use anyhow::Result;
-use common::feature_cache::hash;
+use common::tagging::{Recognizer, model_id};
 use serde::Serialize;
 use timbrel_datasets::text_cell;
 use timbrel_models::{Model, Tags, Window};
+
+use crate::table::{clock, printable, table};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
@@ -22,7 +24,9 @@ pub enum Format {
 pub struct Report<'a> {
     pub format: Format,
     /// Names the weights, so that one file of results never holds those of two models.
-    pub model_id: String,
+    model_id: &'a str,
+    /// The name of the same weights as timbrel would save them, which is slow to find.
+    saved_model_id: OnceLock<String>,
     pub with_embeddings: bool,
     model: &'a Model,
 }
@@ -48,18 +52,23 @@ struct Span<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(format: Format, model: &'a Model, with_embeddings: bool) -> Self {
-        let model_id = match format {
-            // The letter keeps a spreadsheet from reading a number.
-            Format::Json | Format::Csv => format!("m{:08x}", hash([&model.to_bytes()]) as u32),
-            _ => String::new(),
-        };
+    pub fn new(format: Format, recognizer: &'a Recognizer, with_embeddings: bool) -> Self {
         Self {
             format,
-            model_id,
+            model_id: recognizer.model_id(),
+            saved_model_id: OnceLock::new(),
             with_embeddings,
-            model,
+            model: recognizer.tagger().model(),
         }
+    }
+
+    /// Whether a row's `model` names these weights, whichever program saved their file.
+    pub fn is_own_model(&self, id: &str) -> bool {
+        id == self.model_id
+            || id
+                == self
+                    .saved_model_id
+                    .get_or_init(|| model_id(&self.model.to_bytes()))
     }
 
     /// The names of a CSV file's columns.
@@ -119,7 +128,7 @@ impl<'a> Report<'a> {
                     scores: self.by_class(&tags.scores),
                     instruments: tags.instruments().collect(),
                     segments: spans,
-                    model: &self.model_id,
+                    model: self.model_id,
                     embedding,
                 };
                 serde_json::to_string(&line)? + "\n"
@@ -128,7 +137,7 @@ impl<'a> Report<'a> {
                 let instruments: Vec<_> = tags.instruments().map(text_cell).collect();
                 let fixed = [
                     file,
-                    self.model_id.clone(),
+                    self.model_id.to_owned(),
                     format!("{:.3}", tags.seconds),
                     instruments.join(";"),
                 ];
@@ -196,70 +205,4 @@ fn csv_row(cells: impl IntoIterator<Item = String>) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(cells)?;
     Ok(String::from_utf8(writer.into_inner()?)?)
-}
-
-fn table(file: &str, tags: &Tags, timeline: bool) -> Result<String> {
-    let mut text = format!("{} ({})\n", printable(file), clock(tags.seconds));
-    let (present, absent): (Vec<_>, Vec<_>) = tags
-        .ranking()
-        .into_iter()
-        .partition(|&class| tags.present[class]);
-    let width = tags
-        .classes
-        .iter()
-        .map(|class| class.chars().count())
-        .max()
-        .unwrap_or(0);
-    for &class in &present {
-        let score = tags.scores[class];
-        let bar = "#".repeat((score * 20.0).round() as usize);
-        writeln!(
-            text,
-            "  {:width$}  {score:.2}  {bar}",
-            printable(&tags.classes[class])
-        )?;
-        let segments = tags
-            .segments
-            .iter()
-            .filter(|segment| timeline && segment.class == class);
-        let times: Vec<_> = segments
-            .map(|one| format!("{}-{}", clock(one.start_seconds), clock(one.end_seconds)))
-            .collect();
-        for line in times.chunks(6) {
-            writeln!(text, "  {:width$}  {}", "", line.join("  "))?;
-        }
-    }
-    if present.is_empty() {
-        text += "  no instrument found\n";
-    }
-    let close = absent
-        .into_iter()
-        .filter(|&class| tags.scores[class] >= 0.2);
-    let close: Vec<_> = close
-        .map(|class| {
-            format!(
-                "{} {:.2}",
-                printable(&tags.classes[class]),
-                tags.scores[class]
-            )
-        })
-        .collect();
-    if !close.is_empty() {
-        writeln!(text, "  (too unsure to count: {})", close.join(", "))?;
-    }
-    Ok(text)
-}
-
-/// Minutes and seconds, after the hours if there are any.
-fn clock(seconds: f64) -> String {
-    let seconds = seconds.round() as u64;
-    match seconds / 3600 {
-        0 => format!("{}:{:02}", seconds / 60, seconds % 60),
-        hours => format!("{hours}:{:02}:{:02}", seconds / 60 % 60, seconds % 60),
-    }
-}
-
-/// A name that cannot break a line or steer a terminal.
-fn printable(name: &str) -> String {
-    name.replace(char::is_control, " ")
 }

@@ -46,10 +46,10 @@ impl ResultsFile {
             .context("another run is writing to it; wait for that one, or name another file")?;
         let (mut reader, mut row) = (BufReader::new(&file), Vec::new());
         let (mut done, mut whole_bytes, mut number) = (HashMap::new(), 0, 1);
-        let mut has_rows = false;
+        let (mut has_rows, columns) = (false, report.columns().len());
         while read_row(&mut reader, report.format, &mut row)? {
             if ![&b""[..], header.trim_end().as_bytes()].contains(&row.trim_ascii_end()) {
-                let name = file_of(&row, report).with_context(|| {
+                let name = file_of(&row, report, columns).with_context(|| {
                     format!("row {number} is not from this model with these options; {CURE}")
                 })?;
                 *done.entry(key(&name)).or_insert(0) += 1;
@@ -119,7 +119,7 @@ fn read_row(reader: &mut impl BufRead, format: Format, row: &mut Vec<u8>) -> Res
 }
 
 /// The name in a row, if this run could have written the row.
-fn file_of(row: &[u8], report: &Report) -> Option<String> {
+fn file_of(row: &[u8], report: &Report, columns: usize) -> Option<String> {
     let (file, model, has_shape) = if report.format == Format::Csv {
         let cells = csv::ReaderBuilder::new()
             .has_headers(false)
@@ -130,7 +130,7 @@ fn file_of(row: &[u8], report: &Report) -> Option<String> {
         (
             cells.get(0)?.to_owned(),
             cells.get(1)?.to_owned(),
-            cells.len() == report.columns().len(),
+            cells.len() == columns,
         )
     } else {
         let Row {
@@ -140,5 +140,5 @@ fn file_of(row: &[u8], report: &Report) -> Option<String> {
         } = serde_json::from_slice(row).ok()?;
         (file, model, embedding.is_some() == report.with_embeddings)
     };
-    (has_shape && model == report.model_id).then_some(file)
+    (has_shape && report.is_own_model(&model)).then_some(file)
 }

@@ -116,3 +116,47 @@ fn a_file_of_anything_else_is_left_alone() {
         assert_eq!(fs::read_to_string(&path).unwrap(), content);
     }
 }
+
+#[test]
+fn results_resume_with_the_same_weights_in_another_file() {
+    let folder = tempdir().unwrap();
+    let [first, second, model, out] =
+        ["1.wav", "2.wav", "m.safetensors", "tags.jsonl"].map(|name| folder.path().join(name));
+    let run = || {
+        let mut command = example("recognize");
+        command
+            .arg(folder.path())
+            .arg("--model")
+            .arg(&model)
+            .arg("--out")
+            .arg(&out);
+        command
+    };
+    let pretrained = timbrel_models::Model::pretrained();
+    let saved = pretrained.to_bytes();
+    fs::write(&model, &saved).unwrap();
+    write_wav(&first, &tone(110.0, 0.5));
+    succeeds(&mut run());
+
+    // Another program may pad the header otherwise.
+    let (length, rest) = saved.split_first_chunk().unwrap();
+    let length = u64::from_le_bytes(*length);
+    let (header, arrays) = rest.split_at(length as usize);
+    fs::write(
+        &model,
+        [&(length + 8).to_le_bytes(), header, &[b' '; 8], arrays].concat(),
+    )
+    .unwrap();
+    write_wav(&second, &tone(220.0, 0.5));
+    succeeds(&mut run());
+    succeeds(&mut run());
+    assert_eq!(fs::read_to_string(&out).unwrap().lines().count(), 2);
+
+    let thresholds = vec![0.125; pretrained.classes().len()];
+    pretrained
+        .with_thresholds(thresholds)
+        .unwrap()
+        .save(&model)
+        .unwrap();
+    assert!(fails(&mut run()).contains("not from this model"));
+}

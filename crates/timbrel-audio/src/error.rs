@@ -114,6 +114,9 @@ pub enum Fault {
     /// The samples would take this many bytes, which is more than a WAV header can state.
     #[error("its samples take {0} bytes, but a WAV file holds 4 GiB; write it in parts")]
     TooLong(u64),
+    /// Nothing under the folder has one of the [`EXTENSIONS`](crate::EXTENSIONS).
+    #[error("the folder holds no audio files; name a file with an unusual ending by itself")]
+    NoAudioFiles,
 }
 
 impl Fault {

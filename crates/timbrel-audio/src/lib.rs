@@ -5,6 +5,7 @@
 //!
 //! | to | use |
 //! |---|---|
+//! | list a library of music | [`find_files`] |
 //! | read a whole file | [`read`], [`read_mono`], [`read_tracks`] |
 //! | read a part, another track, or from memory | [`ReadOptions`] |
 //! | read in constant memory | [`Reader`], [`MonoReader`] |
@@ -39,6 +40,7 @@ mod damage;
 mod decoding;
 mod downmix;
 mod error;
+mod folder;
 mod limits;
 mod looping;
 mod mono;
@@ -56,6 +58,7 @@ pub use audio::Audio;
 pub use damage::Damage;
 pub use downmix::downmix;
 pub use error::{Error, Fault, Result};
+pub use folder::{find_files, is_litter};
 pub use limits::{MAX_AMPLITUDE, MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ};
 pub use looping::looped;
 pub use mono::MonoReader;

@@ -47,6 +47,10 @@ pub enum Error {
         classes: usize,
     },
 
+    /// Labels that are given as text do not make classes.
+    #[error("{reason}")]
+    LabelText { reason: String },
+
     /// A setting is outside its range.
     #[error("{name} is {value}, but must be {expected}")]
     Setting {

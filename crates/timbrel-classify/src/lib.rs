@@ -16,6 +16,7 @@
 //! # Ok::<(), timbrel_classify::Error>(())
 //! ```
 
+mod classes;
 mod classifier;
 mod error;
 mod folds;
@@ -30,6 +31,7 @@ mod svm;
 mod taxonomy;
 mod trees;
 
+pub use classes::Classes;
 pub use classifier::{Classifier, MAX_CLASSES};
 pub use error::{Error, Result};
 pub use folds::{Fold, Folds, GridSearch, Validation};

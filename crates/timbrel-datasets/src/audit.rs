@@ -80,8 +80,8 @@ impl Audit {
             classes,
             totals,
             unsplit_clips: sets.iter().map(|set| set.clips.len()).sum::<usize>() - clips.len(),
-            artists: Leak::find(&clips, Clip::performers, names::key),
-            songs: Leak::find(&clips, |clip| clip.songs.clone(), names::key),
+            artists: Leak::find(&clips, Clip::performers, names::name_key),
+            songs: Leak::find(&clips, |clip| clip.songs.clone(), names::name_key),
             sources: Leak::find(&clips, |clip| clip.sources.clone(), str::to_owned),
         }
     }

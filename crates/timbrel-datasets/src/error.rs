@@ -1,4 +1,9 @@
+//! What can go wrong.
+
 use std::path::{Path, PathBuf};
+
+/// A result whose error is this crate's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What can go wrong while reading a corpus or making examples from it.
 #[derive(Debug, thiserror::Error)]

@@ -36,11 +36,7 @@ pub(crate) fn list(root: &Path, warnings: &mut Vec<Error>) -> Result<Vec<PathBuf
 /// A data set that was written below its own corpus is no part of that corpus.
 fn is_wanted(entry: &DirEntry) -> bool {
     let is_output = entry.file_type().is_dir() && entry.path().join(SETTINGS_FILE).exists();
-    !is_output && !is_litter(&name(entry.path()))
-}
-
-fn is_litter(name: &str) -> bool {
-    name.starts_with('.') || ["__MACOSX", "@eaDir", "$RECYCLE.BIN"].contains(&name)
+    !is_output && !timbrel_audio::is_litter(entry.path())
 }
 
 pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {

@@ -7,6 +7,7 @@
 //! | write them as clips with a manifest | [`dataset::write`] |
 //! | divide that work among machines | [`dataset::write_shard`] |
 //! | read a manifest, a CSV of labels or a folder per class | [`Clips`] |
+//! | read a CSV of features | [`table::FeatureTable`] |
 //! | see what lies on two sides of a split | [`Audit`] |
 //! | mix endless training examples from isolated recordings and MIDI | [`studio::Studio`] |
 //!
@@ -59,8 +60,8 @@ pub use audit::Audit;
 pub use clips::{Clip, Clips};
 pub use corpus::Corpus;
 pub use dataset::Dataset;
-pub use error::Error;
-pub use names::text_cell;
+pub use error::{Error, Result};
+pub use names::{name_key, text_cell};
 pub use split::{Shares, Split};
 
 #[cfg(doctest)]

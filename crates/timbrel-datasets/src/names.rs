@@ -12,7 +12,11 @@ const MONTHS: &str =
 ///
 /// MUSDB18's `Music Delta - 80s Rock` and MedleyDB's `MusicDelta_80sRock` have the same key, as do
 /// all 46 songs that the two share.
-pub(crate) fn key(name: &str) -> String {
+///
+/// ```
+/// assert_eq!(timbrel_datasets::name_key("Sigur Rós"), "sigurros");
+/// ```
+pub fn name_key(name: &str) -> String {
     // Only the accents that people leave out are dropped. The marks of other scripts make letters.
     let key: String = name
         .nfkd()
@@ -130,10 +134,10 @@ mod tests {
     #[test]
     fn accents_do_not_make_another_name_but_the_marks_of_kana_do() {
         for name in ["Bj\u{f6}rk", "Bjo\u{308}rk", "ＢＪＯＲＫ"] {
-            assert_eq!(key(name), "bjork");
+            assert_eq!(name_key(name), "bjork");
         }
-        assert_eq!(key("\u{304b}\u{3099}"), key("\u{304c}"));
-        assert_ne!(key("\u{304b}"), key("\u{304c}"));
+        assert_eq!(name_key("\u{304b}\u{3099}"), name_key("\u{304c}"));
+        assert_ne!(name_key("\u{304b}"), name_key("\u{304c}"));
     }
 
     #[test]

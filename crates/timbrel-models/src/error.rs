@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+/// A result whose error is this crate's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// An error of the caller's own, from a closure or an iterator that it supplied.
 pub type CallerError = Box<dyn std::error::Error + Send + Sync>;
 

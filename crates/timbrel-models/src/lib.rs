@@ -19,7 +19,7 @@ mod unit;
 
 pub use architecture::{Architecture, Conv, Head, Layer, Scaling};
 pub use candle_core::Device;
-pub use error::{CallerError, Error};
+pub use error::{CallerError, Error, Result};
 pub use loss::{Batch, Loss};
 pub use model::{Clip, Model, average_scores};
 pub use network::Network;

@@ -16,6 +16,7 @@ pub struct Batch {
     /// (example, class), from 0 for absent to 1 for present.
     pub targets: Array2<f32>,
     /// (example, class): the labels that are known. The others teach nothing.
+    #[doc(alias = "mask")]
     pub known: Array2<bool>,
 }
 
@@ -34,6 +35,7 @@ impl Batch {
     }
 
     /// With a mask of the labels that are known.
+    #[must_use]
     pub fn with_known(self, known: Array2<bool>) -> Self {
         Self { known, ..self }
     }

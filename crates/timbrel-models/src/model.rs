@@ -105,12 +105,14 @@ impl Model {
     }
 
     /// With bytes that must travel with the weights, such as a fitted scaler or PCA.
+    #[must_use]
     pub fn with_attachment(mut self, name: impl Into<String>, bytes: Vec<u8>) -> Self {
         self.attachments.insert(name.into(), bytes);
         self
     }
 
     /// The same model, computed on a device.
+    #[must_use]
     pub fn on(self, device: Device) -> Self {
         Self {
             network: self.network.on(device),

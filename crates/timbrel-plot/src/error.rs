@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use plotters::drawing::DrawingAreaErrorKind;
 
 /// The result of drawing or saving.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a picture was not drawn or not saved.
 #[derive(Debug, thiserror::Error)]

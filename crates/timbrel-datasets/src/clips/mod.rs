@@ -147,7 +147,7 @@ impl Clips {
     /// Removes the test side, and the clips without a side that share an artist or a song with it.
     /// Those that share one and were given another side stay, with a warning.
     pub fn remove_test_side(&mut self) -> Vec<Error> {
-        let keys = |clip: &Clip| clip.ties().into_iter().map(|name| names::key(&name));
+        let keys = |clip: &Clip| clip.ties().into_iter().map(|name| names::name_key(&name));
         let tested = self
             .clips
             .extract_if(.., |clip| clip.split == Some(Split::Test));

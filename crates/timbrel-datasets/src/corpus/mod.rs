@@ -201,7 +201,7 @@ impl Corpus {
                 .iter()
                 .flat_map(|credit| names::members_without_remixer(credit));
             for name in members.chain(clip.ties()) {
-                let side = sides.entry(names::key(&name)).or_default();
+                let side = sides.entry(names::name_key(&name)).or_default();
                 *side = clip.split.max(*side);
             }
         }
@@ -209,7 +209,7 @@ impl Corpus {
         for stem in &mut self.stems {
             let side = stem
                 .names()
-                .filter_map(|name| *sides.get(&names::key(name))?)
+                .filter_map(|name| *sides.get(&names::name_key(name))?)
                 .max();
             fixed += usize::from(side.is_some());
             stem.split = stem.split.max(side);

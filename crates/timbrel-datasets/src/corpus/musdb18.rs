@@ -50,7 +50,7 @@ impl Errata {
         THESIS_ERRATA
             .iter()
             .chain(later)
-            .any(|listed| names::key(listed) == names::key(song))
+            .any(|listed| names::name_key(listed) == names::name_key(song))
     }
 }
 
@@ -115,7 +115,7 @@ fn find_songs(paths: &[PathBuf]) -> BTreeMap<String, Song<'_>> {
             files::name_before(path, ".stem.mp4").or_else(|| files::name_before(path, ".stem.m4a"))
         {
             songs
-                .entry(names::key(&name))
+                .entry(names::name_key(&name))
                 .or_insert(Song {
                     name,
                     ..Song::default()
@@ -126,7 +126,7 @@ fn find_songs(paths: &[PathBuf]) -> BTreeMap<String, Song<'_>> {
             (class.is_some() || is_named("mixture")) && files::has_extension(path, &["wav", "flac"])
         }) {
             let name = files::name(&std::path::absolute(folder).unwrap_or_default());
-            let song = songs.entry(names::key(&name)).or_insert(Song {
+            let song = songs.entry(names::name_key(&name)).or_insert(Song {
                 name,
                 ..Song::default()
             });
@@ -148,7 +148,7 @@ fn report_missing(listing: &mut Listing, songs: &BTreeMap<String, Song>) {
         let name = table.require(&["track name"])?;
         let listed = table.rows().map(|row| row.text(name).to_owned());
         Ok(listed
-            .filter(|song| !songs.contains_key(&names::key(song)))
+            .filter(|song| !songs.contains_key(&names::name_key(song)))
             .collect())
     };
     let absent = listing

@@ -57,6 +57,6 @@ pub(crate) fn sides(shares: Shares, seed: u64) -> HashMap<String, Split> {
     };
     let artists = artists.into_iter().chain([ALWAYS_TRAINED_ON]).enumerate();
     artists
-        .map(|(place, artist)| (names::key(artist), side(place)))
+        .map(|(place, artist)| (names::name_key(artist), side(place)))
         .collect()
 }

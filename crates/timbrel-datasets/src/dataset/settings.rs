@@ -312,7 +312,7 @@ fn class_index(corpus: &Corpus, name: &str) -> Result<usize, Error> {
         .or_else(|| {
             classes
                 .iter()
-                .position(|class| names::key(class) == names::key(name))
+                .position(|class| names::name_key(class) == names::name_key(name))
         })
         .ok_or_else(|| Error::Setting {
             name: "a class",

@@ -35,8 +35,18 @@ impl Shard {
         })
     }
 
-    /// Its clips, among `total`.
-    pub(super) fn clips(self, total: usize) -> Range<usize> {
+    /// Its number, counted from 1.
+    pub fn number(self) -> usize {
+        self.index + 1
+    }
+
+    /// The number of shards.
+    pub fn count(self) -> usize {
+        self.count
+    }
+
+    /// Its run of `total` clips or files. The runs of all shards in turn are the whole.
+    pub fn range(self, total: usize) -> Range<usize> {
         let edge =
             |index: usize| (total as u128 * index as u128).div_ceil(self.count as u128) as usize;
         edge(self.index)..edge(self.index + 1)

@@ -97,7 +97,7 @@ fn build(
         let (Clips { clips, .. }, _) = Clips::read(&manifest)?;
         if clips.iter().all(|clip| clip.path.exists()) {
             shard::clear_up(folder)?;
-            let clips = shard.clips(clips.len()).len();
+            let clips = shard.range(clips.len()).len();
             return Ok((
                 Written {
                     manifest,
@@ -178,7 +178,7 @@ impl Builder<'_> {
     fn plan(&self, hoped_clips: usize) -> Result<(Dataset, Vec<Error>), Error> {
         let clip_samples = self.settings.clip_samples();
         if let Some(samples) = clip_samples {
-            let hoped_clips = self.shard.clips(hoped_clips).len();
+            let hoped_clips = self.shard.range(hoped_clips).len();
             let cached: usize = self.to_cache.values().map(BTreeSet::len).sum();
             self.estimate(
                 hoped_clips,
@@ -209,7 +209,7 @@ impl Builder<'_> {
             },
         )?;
         if clip_samples.is_none() {
-            let clips = self.shard.clips(dataset.len());
+            let clips = self.shard.range(dataset.len());
             let bytes = clips
                 .clone()
                 .map(|index| self.bytes(Score::draw(&dataset, self.settings.seed, index).samples));
@@ -302,7 +302,7 @@ impl Builder<'_> {
             longest.unwrap_or(0),
             surveys.map(|survey| survey.rate_hz).max().unwrap_or(0),
         );
-        let clips = self.shard.clips(dataset.len());
+        let clips = self.shard.range(dataset.len());
         let total = clips.len();
         let report = |done| (self.progress)(Progress::Writing { done, total });
         let (gains, reused): (Vec<_>, Vec<_>) = workers::map(total, job_bytes, &report, &|job| {

@@ -77,6 +77,7 @@ impl Conv {
     }
 
     /// With another kernel.
+    #[must_use]
     pub const fn kernel(self, rows: usize, frames: usize) -> Self {
         Self {
             kernel: [rows, frames],
@@ -85,11 +86,13 @@ impl Conv {
     }
 
     /// With batch normalisation.
+    #[must_use]
     pub const fn normalised(self) -> Self {
         Self { norm: true, ..self }
     }
 
     /// With 2×2 max pooling.
+    #[must_use]
     pub const fn pooled(self) -> Self {
         Self { pool: true, ..self }
     }
@@ -145,6 +148,7 @@ impl Architecture {
     }
 
     /// With another scaling.
+    #[must_use]
     pub fn with_scaling(self, scaling: Scaling) -> Self {
         Self { scaling, ..self }
     }

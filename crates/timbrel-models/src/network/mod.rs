@@ -119,6 +119,7 @@ impl Network {
     }
 
     /// The same network, computed on a device. A GPU needs the cargo feature `cuda` or `metal`.
+    #[must_use]
     pub fn on(self, device: Device) -> Self {
         match device {
             Device::Cpu => self.with_engine(Engine::Kernels(Workspace::new(Level::new()))),

@@ -19,8 +19,13 @@ pub use tags::{Segment, Tags};
 impl Model {
     /// Our tagger of vocals, drums, bass, guitars, piano, strings, woodwinds, brass, organ and synth.
     pub fn pretrained() -> Self {
-        Self::from_bytes(include_bytes!("../../weights/tagger.safetensors"))
-            .expect("a test opens the embedded model")
+        Self::from_bytes(Self::pretrained_bytes()).expect("a test opens the embedded model")
+    }
+
+    /// The content of the [pretrained](Self::pretrained) model's file.
+    pub fn pretrained_bytes() -> &'static [u8] {
+        static BYTES: &[u8] = include_bytes!("../../weights/tagger.safetensors");
+        BYTES
     }
 }
 

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
 use ndarray::{Array2, Axis};
-use timbrel_datasets::table::Table;
+
+use super::Table;
+use crate::{Error, Result};
 
 /// Which columns of a table are not features.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Roles {
     /// Whether the last column is the label, failing one named `label`, even if it holds numbers.
     pub needs_label: bool,
@@ -16,9 +17,34 @@ pub struct Roles {
     pub group: Option<String>,
     /// Columns to pass over. A table may lack them.
     pub ignored: Vec<String>,
+    /// What messages call `ignored`, such as a command's `--ignore`.
+    pub ignore_option: &'static str,
+}
+
+impl Default for Roles {
+    fn default() -> Self {
+        Self {
+            needs_label: false,
+            group: None,
+            ignored: Vec::new(),
+            ignore_option: "Roles::ignored",
+        }
+    }
 }
 
 /// The contents of a CSV file of features.
+///
+/// ```
+/// use timbrel_datasets::table::{FeatureTable, Roles};
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("train.csv");
+///
+/// std::fs::write(&path, "centroid,rms,label\n1200,0.5,flute\n300,0.25,cello\n")?;
+/// let table = FeatureTable::read(&path, &Roles::default())?;
+/// assert_eq!(table.values, ndarray::array![[1200.0, 0.5], [300.0, 0.25]]);
+/// assert_eq!(table.labels, ["flute", "cello"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct FeatureTable {
     /// The file.
@@ -33,18 +59,18 @@ pub struct FeatureTable {
     pub groups: Vec<String>,
     /// The columns to pass over that it does not have.
     lacked: Vec<String>,
+    ignore_option: &'static str,
 }
 
 impl FeatureTable {
     /// Reads a file as [`Table`] does. A first column of row numbers without a name is left out:
     /// pandas and R write one, and in a table sorted by class it would give the label away.
-    pub fn read(path: &Path, roles: &Roles) -> Result<Self> {
+    pub fn read(path: impl AsRef<Path>, roles: &Roles) -> Result<Self> {
+        let (path, ignore_option) = (path.as_ref(), roles.ignore_option);
         let table = Table::read(path, &["label"])?;
-        ensure!(
-            table.rows().len() > 0,
-            "{}: there are no rows below the header",
-            path.display()
-        );
+        if table.rows().len() == 0 {
+            return Err(Error::content(path, "there are no rows below the header"));
+        }
         let last = table.width() - 1;
         let label = if table.column(&["label"]).is_some() {
             Some(table.require(&["label"])?)
@@ -64,20 +90,18 @@ impl FeatureTable {
         let columns: Vec<usize> = (0..=last)
             .filter(|column| !others.contains(column))
             .collect();
-        ensure!(
-            !columns.is_empty(),
-            "{}: there is no column of features",
-            path.display()
-        );
+        if columns.is_empty() {
+            return Err(Error::content(path, "there is no column of features"));
+        }
 
         if let Some(header) = table.header()
             && let Some(&column) = columns.iter().find(|&&column| is_text(&table, column))
         {
             let name = &header[column];
-            bail!(
-                "{}: the column {name:?} holds text: leave it out with --ignore {name:?}",
-                path.display()
+            let problem = format!(
+                "the column {name:?} holds text: leave it out with {ignore_option} {name:?}"
             );
+            return Err(Error::content(path, problem));
         }
 
         let mut values = Vec::with_capacity(table.rows().len() * columns.len());
@@ -91,7 +115,8 @@ impl FeatureTable {
             {
                 match column.map(|column| row.text(column)) {
                     Some("") => {
-                        bail!(row.error(format!("the {what} is missing, or the row is too short")))
+                        let problem = format!("the {what} is missing, or the row is too short");
+                        return Err(row.error(problem));
                     }
                     cell => cells.extend(cell.map(str::to_owned)),
                 }
@@ -105,7 +130,8 @@ impl FeatureTable {
                     .map(|&column| names[column].clone())
                     .collect()
             }),
-            values: Array2::from_shape_vec((table.rows().len(), columns.len()), values)?,
+            values: Array2::from_shape_vec((table.rows().len(), columns.len()), values)
+                .expect("each row gave every column"),
             labels,
             groups,
             lacked: roles
@@ -114,6 +140,7 @@ impl FeatureTable {
                 .filter(|name| table.column(&[name]).is_none())
                 .cloned()
                 .collect(),
+            ignore_option,
         })
     }
 
@@ -122,10 +149,11 @@ impl FeatureTable {
     pub fn check_ignored(&self, other: Option<&Self>) -> Result<()> {
         let is_unknown = |name: &&String| other.is_none_or(|other| other.lacked.contains(name));
         if let Some(name) = self.lacked.iter().find(is_unknown) {
-            bail!(
-                "{} has no column named {name:?}: correct --ignore",
-                self.path.display()
+            let problem = format!(
+                "it has no column named {name:?}: correct {}",
+                self.ignore_option
             );
+            return Err(Error::content(&self.path, problem));
         }
         Ok(())
     }
@@ -142,7 +170,8 @@ impl FeatureTable {
         expected: usize,
         other: &Path,
     ) -> Result<Self> {
-        let (ours, theirs) = (self.path.display(), other.display());
+        let theirs = other.display();
+        let refuse = |problem: String| Err(Error::content(&self.path, problem));
         if let (Some(names), Some(wanted)) = (&self.names, wanted) {
             // Columns of one name pair up in their order.
             let mut unused: HashMap<String, Vec<usize>> = HashMap::new();
@@ -166,29 +195,31 @@ impl FeatureTable {
                     .map(|column| &names[column]),
             ) {
                 (Some(missing), Some(extra)) => {
-                    bail!("{ours} has the column {extra:?}, but {theirs} has {missing:?}")
+                    return refuse(format!(
+                        "it has the column {extra:?}, but {theirs} has {missing:?}"
+                    ));
                 }
                 (Some(missing), None) => {
-                    bail!("{ours} lacks the column {missing:?}, which {theirs} has")
+                    return refuse(format!(
+                        "it lacks the column {missing:?}, which {theirs} has"
+                    ));
                 }
                 (None, Some(extra)) => {
-                    bail!("{ours} has the column {extra:?}, which {theirs} lacks")
+                    return refuse(format!("it has the column {extra:?}, which {theirs} lacks"));
                 }
                 (None, None) => {}
             }
-            let order: Vec<usize> = order
-                .into_iter()
-                .collect::<Option<_>>()
-                .context("a column is missing")?;
+            let order: Vec<usize> = order.into_iter().flatten().collect();
             if !order.is_sorted() {
                 self.values = self.values.select(Axis(1), &order);
             }
         }
         let found = self.values.ncols();
-        ensure!(
-            found == expected,
-            "{ours} has {found} columns of features, but {theirs} has {expected}"
-        );
+        if found != expected {
+            return refuse(format!(
+                "it has {found} columns of features, but {theirs} has {expected}"
+            ));
+        }
         Ok(Self {
             names: wanted.map(<[String]>::to_vec),
             ..self
@@ -214,12 +245,13 @@ mod tests {
     use super::*;
 
     fn table(text: &str, needs_label: bool) -> Result<FeatureTable> {
-        let file = tempfile::NamedTempFile::new()?;
-        std::fs::write(&file, text)?;
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
         let roles = Roles {
             needs_label,
             group: Some("artist".into()),
             ignored: vec!["file".into()],
+            ignore_option: "--ignore",
         };
         FeatureTable::read(file.path(), &roles)
     }

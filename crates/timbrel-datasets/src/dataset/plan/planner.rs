@@ -1,208 +1,59 @@
-//! Decides each clip's side and classes, and the stems that it may be made of.
+//! Makes a plan: splits the stems, and balances the combinations on each side.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ops::Range;
+use std::collections::{BTreeMap, HashMap};
 
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use super::{Balancing, Settings, SplitBy};
+use super::{Group, Plan, Slot, Take};
 use crate::corpus::{Kind, shared_artists};
+use crate::dataset::{Balancing, Settings, SplitBy};
 use crate::random::{self, Random};
 use crate::split::{self, Item, apportion};
 use crate::{Corpus, Error, Split, names};
-
-/// One excerpt of one stem.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Take {
-    pub stem: usize,
-    /// Which of the stem's excerpts, counted from 0.
-    pub excerpt: usize,
-    pub max_norm: bool,
-    /// A noisy copy's number, which gives it the same noise in every clip that uses it.
-    pub noisy_copy: Option<u64>,
-}
-
-impl Take {
-    pub fn plain(stem: usize, excerpt: usize) -> Self {
-        Self {
-            stem,
-            excerpt,
-            max_norm: false,
-            noisy_copy: None,
-        }
-    }
-}
-
-/// One combination on one side.
-#[derive(Debug, Clone)]
-struct Group {
-    /// The pool for each of its classes.
-    pools: Vec<usize>,
-    /// For each song that has all its classes, the stems of each class.
-    songs: Vec<Vec<Vec<usize>>>,
-}
-
-#[derive(Debug, Clone)]
-struct Slot {
-    split: Split,
-    group: usize,
-    /// Its number in the group.
-    number: usize,
-}
-
-#[derive(Debug, Clone, Default)]
-pub(super) struct Plan {
-    /// The takes of one class on one side.
-    pools: Vec<Vec<Take>>,
-    groups: Vec<Group>,
-    slots: Vec<Slot>,
-}
 
 /// Stems by side and class. Those with no side yet make clips that are split afterwards.
 type Shelves = BTreeMap<(Option<Split>, usize), Vec<usize>>;
 type Pools = BTreeMap<(Option<Split>, usize), Vec<Take>>;
 
-/// The stems that have audio and a use in `combinations`.
-pub(super) fn wanted_stems(corpus: &Corpus, combinations: &[Vec<usize>]) -> Vec<usize> {
-    let wanted = |&index: &usize| {
-        let stem = &corpus.stems()[index];
-        let has_class = stem.labels.is_empty()
-            || combinations
-                .iter()
-                .flatten()
-                .any(|class| stem.labels.contains(class));
-        stem.path.is_some() && has_class && (stem.isolated || corpus.kind != Kind::MedleyDb)
+pub(super) fn plan(
+    corpus: &Corpus,
+    settings: &Settings,
+    combinations: &[Vec<usize>],
+    stems: &[usize],
+    warnings: &mut Vec<Error>,
+) -> Plan {
+    let mut planner = Planner {
+        corpus,
+        settings,
+        random: random::stream(settings.seed, random::PLAN),
+        plan: Plan::default(),
     };
-    (0..corpus.stems().len()).filter(wanted).collect()
-}
-
-impl Plan {
-    pub fn new(
-        corpus: &Corpus,
-        settings: &Settings,
-        combinations: &[Vec<usize>],
-        stems: &[usize],
-        warnings: &mut Vec<Error>,
-    ) -> Self {
-        let mut planner = Planner {
-            corpus,
-            settings,
-            random: random::stream(settings.seed, random::PLAN),
-            plan: Self::default(),
-        };
-        let (mut shelves, mut ready_made) = (Shelves::new(), BTreeMap::<_, Vec<usize>>::new());
-        for (&index, side) in stems.iter().zip(planner.sides(stems, warnings)) {
-            match &corpus.stems()[index] {
-                stem if stem.isolated => shelves
-                    .entry((side, stem.labels[0]))
-                    .or_default()
-                    .push(index),
-                _ => ready_made.entry(side).or_default().push(index),
-            }
+    let (mut shelves, mut ready_made) = (Shelves::new(), BTreeMap::<_, Vec<usize>>::new());
+    for (&index, side) in stems.iter().zip(planner.sides(stems, warnings)) {
+        match &corpus.stems()[index] {
+            stem if stem.isolated => shelves
+                .entry((side, stem.labels[0]))
+                .or_default()
+                .push(index),
+            _ => ready_made.entry(side).or_default().push(index),
         }
-        planner.add_combinations(shelves, combinations);
-        for (side, stems) in ready_made {
-            planner
-                .plan
-                .pools
-                .push(stems.iter().map(|&stem| Take::plain(stem, 0)).collect());
-            let group = Group {
-                pools: vec![planner.plan.pools.len() - 1],
-                songs: Vec::new(),
-            };
-            planner.add_group(group, side, stems.len());
-        }
-        let mut plan = planner.plan;
-        plan.slots.sort_by_key(|slot| slot.split);
-        plan.report_gaps(corpus, settings, combinations, warnings);
-        plan
     }
-
-    pub fn len(&self) -> usize {
-        self.slots.len()
-    }
-
-    pub fn split(&self, index: usize) -> Split {
-        self.slots[index].split
-    }
-
-    pub fn indices(&self, split: Split) -> Range<usize> {
-        self.slots.partition_point(|slot| slot.split < split)
-            ..self.slots.partition_point(|slot| slot.split <= split)
-    }
-
-    /// The songs from which clip `index` could take aligned stems.
-    pub fn songs(&self, index: usize) -> &[Vec<Vec<usize>>] {
-        &self.groups[self.slots[index].group].songs
-    }
-
-    /// Clips of one class go through their pool in turn, and mixtures draw from theirs at random.
-    pub fn takes(&self, seed: u64, index: usize) -> Vec<Take> {
-        let slot = &self.slots[index];
-        if let [pool] = self.groups[slot.group].pools[..] {
-            let takes = &self.pools[pool];
-            let first =
-                random::stream(seed, random::POOL + pool as u64).random_range(0..takes.len());
-            return vec![takes[(first + slot.number) % takes.len()]];
-        }
-        let mut random = random::stream(seed, random::PARTNERS + index as u64);
-        let pools = self.groups[slot.group]
+    planner.add_combinations(shelves, combinations);
+    for (side, stems) in ready_made {
+        planner
+            .plan
             .pools
-            .iter()
-            .map(|&pool| &self.pools[pool]);
-        pools
-            .map(|takes| takes[random.random_range(0..takes.len())])
-            .collect()
-    }
-
-    /// Warns of combinations that a side lacks.
-    fn report_gaps(
-        &self,
-        corpus: &Corpus,
-        settings: &Settings,
-        combinations: &[Vec<usize>],
-        warnings: &mut Vec<Error>,
-    ) {
-        let made: BTreeSet<_> = self
-            .slots
-            .iter()
-            .map(|slot| (slot.group, slot.split))
-            .collect();
-        let has = |combination: &[usize], split: Split| {
-            made.iter().filter(|key| key.1 == split).any(|&(group, _)| {
-                let pools = &self.groups[group].pools;
-                let holds = |(&pool, class): (&usize, _)| {
-                    self.pools[pool]
-                        .iter()
-                        .any(|take| corpus.stems()[take.stem].labels.contains(class))
-                };
-                pools.len() == combination.len() && pools.iter().zip(combination).all(holds)
-            })
+            .push(stems.iter().map(|&stem| Take::plain(stem, 0)).collect());
+        let group = Group {
+            pools: vec![planner.plan.pools.len() - 1],
+            songs: Vec::new(),
         };
-        let given = corpus.stems().iter().all(|stem| stem.split.is_some());
-        let is_used = |&split: &Split| {
-            settings.shares.of(split) > 0.0 && (!given || made.iter().any(|key| key.1 == split))
-        };
-        for split in Split::ALL.into_iter().filter(is_used) {
-            let name = |combination: &Vec<usize>| {
-                combination
-                    .iter()
-                    .map(|&class| corpus.classes()[class].as_str())
-                    .collect::<Vec<_>>()
-                    .join("+")
-            };
-            let lacking: Vec<_> = combinations
-                .iter()
-                .filter(|combination| !has(combination, split))
-                .map(name)
-                .collect();
-            if !lacking.is_empty() {
-                let lacking = names::some_of(&lacking);
-                warnings.push(Error::Incomplete(format!("the {split} side has no clips of {lacking}: there are too few artists, or too few clips a class")));
-            }
-        }
+        planner.add_group(group, side, stems.len());
     }
+    let mut plan = planner.plan;
+    plan.slots.sort_by_key(|slot| slot.split);
+    plan
 }
 
 struct Planner<'a> {
@@ -231,7 +82,7 @@ impl Planner<'_> {
                 given: stem.split,
                 preferred: stem
                     .names()
-                    .find_map(|name| usual_sides.get(&names::key(name)).copied()),
+                    .find_map(|name| usual_sides.get(&names::name_key(name)).copied()),
             })
             .collect();
         split::assign(&items, self.settings.shares, self.settings.seed, warnings)

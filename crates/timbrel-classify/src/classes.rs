@@ -2,10 +2,18 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::{Result, bail, ensure};
-use timbrel_classify::MAX_CLASSES;
+use crate::{Error, MAX_CLASSES, Result};
 
 /// The classes of a training table, followed by any that only test rows have.
+///
+/// ```
+/// use timbrel_classify::Classes;
+///
+/// let (mut classes, labels) = Classes::of_training(&["voice", "bass guitar", "voice"])?;
+/// assert_eq!(labels, [1, 0, 1]);
+/// assert_eq!(classes.listed_in("Voice; bass guitar")?, [1, 0]);
+/// # Ok::<(), timbrel_classify::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Classes {
     names: Vec<String>,
@@ -17,8 +25,9 @@ pub struct Classes {
 impl Classes {
     /// The distinct labels, and each cell's index among them. They are sorted as scikit-learn
     /// sorts them, because the first class wins a tied vote.
-    pub fn of_training(cells: &[String]) -> Result<(Self, Vec<usize>)> {
-        let mut names = Vec::from_iter(BTreeSet::from_iter(cells));
+    pub fn of_training(cells: &[impl AsRef<str>]) -> Result<(Self, Vec<usize>)> {
+        let cells = cells.iter().map(AsRef::as_ref);
+        let mut names = Vec::from_iter(BTreeSet::from_iter(cells.clone()));
         if names.iter().all(|name| number(name).is_some()) {
             names.sort_by(|a, b| {
                 number(a)
@@ -30,19 +39,17 @@ impl Classes {
         let mut index_of_cell = HashMap::new();
         for name in names {
             let index = classes.add(name)?;
-            if classes.names[index] != *name && number(name).is_none() {
-                bail!(
+            if classes.names[index] != name && number(name).is_none() {
+                let reason = format!(
                     "the labels {:?} and {name:?} are nearly the same: spell them alike, or further apart",
                     classes.names[index]
                 );
+                return Err(Error::LabelText { reason });
             }
             classes.longest_name = classes.longest_name.max(name.split_whitespace().count());
             index_of_cell.insert(name, index);
         }
-        Ok((
-            classes,
-            cells.iter().map(|cell| index_of_cell[cell]).collect(),
-        ))
+        Ok((classes, cells.map(|cell| index_of_cell[cell]).collect()))
     }
 
     /// The classes that a test cell lists, parted by spaces, semicolons, commas or bars.
@@ -70,7 +77,10 @@ impl Classes {
                 rest = after;
             }
         }
-        ensure!(!listed.is_empty(), "the label {cell:?} names no class");
+        if listed.is_empty() {
+            let reason = format!("the label {cell:?} names no class");
+            return Err(Error::LabelText { reason });
+        }
         Ok(listed)
     }
 
@@ -80,27 +90,20 @@ impl Classes {
     }
 
     fn add(&mut self, name: &str) -> Result<usize> {
-        let index = *self
-            .index_of_key
-            .entry(key(name))
-            .or_insert(self.names.len());
-        if index == self.names.len() {
-            ensure!(
-                index < MAX_CLASSES,
+        let (key, index) = (key(name), self.names.len());
+        if let Some(&known) = self.index_of_key.get(&key) {
+            return Ok(known);
+        }
+        if index == MAX_CLASSES {
+            let reason = format!(
                 "there are over {MAX_CLASSES} different labels, such as {name:?}: name the right column \"label\""
             );
-            self.names.push(name.to_owned());
+            return Err(Error::LabelText { reason });
         }
+        self.index_of_key.insert(key, index);
+        self.names.push(name.to_owned());
         Ok(index)
     }
-}
-
-/// What is compared of an artist's or a song's name: its letters and digits, in lower case.
-pub fn name_key(name: &str) -> String {
-    let key = name
-        .to_lowercase()
-        .replace(|c: char| !c.is_alphanumeric(), "");
-    if key.is_empty() { name.to_owned() } else { key }
 }
 
 fn number(label: &str) -> Option<f64> {
@@ -119,18 +122,10 @@ fn key(label: &str) -> String {
 mod tests {
     use super::*;
 
-    fn training(cells: &[&str]) -> Result<(Classes, Vec<usize>)> {
-        Classes::of_training(
-            &cells
-                .iter()
-                .map(|&cell| cell.to_owned())
-                .collect::<Vec<_>>(),
-        )
-    }
-
     #[test]
     fn a_test_cell_lists_classes_whose_names_may_hold_spaces() {
-        let (mut classes, labels) = training(&["voice", "bass guitar", "bass", "voice"]).unwrap();
+        let (mut classes, labels) =
+            Classes::of_training(&["voice", "bass guitar", "bass", "voice"]).unwrap();
         assert_eq!(labels, [2, 1, 0, 2]);
         for (cell, listed) in [
             ("Bass Guitar", vec![1]),
@@ -143,9 +138,12 @@ mod tests {
 
     #[test]
     fn numbers_sort_as_numbers_and_near_twins_are_refused() {
-        assert_eq!(training(&["10", "9", "9.0"]).unwrap().1, [1, 0, 0]);
+        assert_eq!(
+            Classes::of_training(&["10", "9", "9.0"]).unwrap().1,
+            [1, 0, 0]
+        );
         assert!(
-            training(&["piano", "Piano"])
+            Classes::of_training(&["piano", "Piano"])
                 .unwrap_err()
                 .to_string()
                 .contains("\"Piano\" and \"piano\"")

@@ -1,10 +1,11 @@
-//! Turns the `FILE_OR_DIR` arguments of a command into audio files.
+//! Finds the audio files of a library of music.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::anyhow;
 use walkdir::{DirEntry, WalkDir};
+
+use crate::{EXTENSIONS, Error, Fault, Result};
 
 /// Folders in which systems keep deleted files and false twins of real ones.
 const LITTER: [&str; 5] = [
@@ -15,26 +16,30 @@ const LITTER: [&str; 5] = [
     "lost+found",
 ];
 
-/// The audio files that the arguments name, in their order, each folder's sorted by path.
+/// The audio files under a folder, sorted by path. They are known by their [`EXTENSIONS`].
 ///
-/// An argument that is not a folder is passed on whatever its name, so that its reader reports any
-/// fault. Links are followed, but no folder is entered twice for one argument. A folder that cannot
-/// be read, or holds no audio, gives an error in its place, which need not stop the rest.
-pub fn audio_files(arguments: &[impl AsRef<Path>]) -> Vec<anyhow::Result<PathBuf>> {
-    let expand = |path: &Path| {
-        if path.is_dir() {
-            in_folder(path)
-        } else {
-            vec![Ok(path.to_owned())]
-        }
-    };
-    arguments
-        .iter()
-        .flat_map(|path| expand(path.as_ref()))
-        .collect()
+/// Any other `path` is passed on whatever its name, so that its reader reports any fault.
+/// [Litter](is_litter) is passed over. Links are followed, but no folder is entered twice. A folder
+/// that cannot be read, or a `path` without audio, gives an error in its place, which need not
+/// stop the rest.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let music = folder.path();
+/// std::fs::write(music.join("song.mp3"), "")?;
+/// std::fs::write(music.join("cover.jpg"), "")?;
+/// let files: Result<Vec<_>, _> = timbrel_audio::find_files(music).into_iter().collect();
+/// assert_eq!(files?, [music.join("song.mp3")]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn find_files(path: impl AsRef<Path>) -> Vec<Result<PathBuf>> {
+    match path.as_ref() {
+        folder if folder.is_dir() => in_folder(folder),
+        file => vec![Ok(file.to_owned())],
+    }
 }
 
-fn in_folder(folder: &Path) -> Vec<anyhow::Result<PathBuf>> {
+fn in_folder(folder: &Path) -> Vec<Result<PathBuf>> {
     let root = folder.canonicalize().ok();
     let mut entered = HashSet::new();
     let mut is_new = |entry: &DirEntry| match entry.path().canonicalize() {
@@ -61,22 +66,16 @@ fn in_folder(folder: &Path) -> Vec<anyhow::Result<PathBuf>> {
                 files.push(Ok(entry.into_path()));
             }
             Err(error) if hides_audio(&error, folder) => {
-                let path = error.path().unwrap_or(folder).display();
-                let cause = error
-                    .io_error()
-                    .map(ToString::to_string)
-                    .unwrap_or_default();
-                files.push(Err(anyhow!("{path}: cannot be read: {cause}")));
+                let path = error.path().unwrap_or(folder).to_owned();
+                let fault = error.into_io_error().map(Fault::Io);
+                files.extend(fault.map(|fault| Err(Error::Read { path, fault })));
             }
             _ => {}
         }
     }
     if files.is_empty() {
-        let cure = "name a file with an unusual ending by itself";
-        files.push(Err(anyhow!(
-            "{}: the folder holds no audio files; {cure}",
-            folder.display()
-        )));
+        let (path, fault) = (folder.to_owned(), Fault::NoAudioFiles);
+        files.push(Err(Error::Read { path, fault }));
     }
     files
 }
@@ -90,13 +89,14 @@ fn hides_audio(error: &walkdir::Error, folder: &Path) -> bool {
 
 fn is_audio(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
-    timbrel_audio::EXTENSIONS
+    EXTENSIONS
         .iter()
         .any(|audio| extension.eq_ignore_ascii_case(audio))
 }
 
-fn is_litter(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default();
+/// Whether the last part of `path` is hidden, or a folder such as `__MACOSX` or a recycle bin.
+pub fn is_litter(path: impl AsRef<Path>) -> bool {
+    let name = path.as_ref().file_name().unwrap_or_default();
     // A title may start with an ellipsis or a fraction, which hides nothing on purpose.
     let is_hidden = matches!(name.as_encoded_bytes(), [b'.', second, ..] if *second != b'.' && !second.is_ascii_digit());
     is_hidden
@@ -122,9 +122,8 @@ mod tests {
     }
 
     fn names(root: &Path) -> Vec<PathBuf> {
-        let relative =
-            |file: anyhow::Result<PathBuf>| file.unwrap().strip_prefix(root).unwrap().to_owned();
-        audio_files(&[root]).into_iter().map(relative).collect()
+        let relative = |file: Result<PathBuf>| file.unwrap().strip_prefix(root).unwrap().to_owned();
+        find_files(root).into_iter().map(relative).collect()
     }
 
     #[test]
@@ -144,16 +143,9 @@ mod tests {
     #[test]
     fn named_files_pass_and_a_folder_without_audio_is_an_error() {
         let folder = folder_of(&["cover.jpg"]);
-        let files = audio_files(&[Path::new("z.txt"), folder.path(), Path::new("a.wav")]);
-        assert_eq!(files[0].as_ref().unwrap(), Path::new("z.txt"));
-        assert!(
-            files[1]
-                .as_ref()
-                .unwrap_err()
-                .to_string()
-                .contains("no audio")
-        );
-        assert_eq!(files[2].as_ref().unwrap(), Path::new("a.wav"));
+        assert_eq!(find_files("z.txt")[0].as_ref().unwrap(), Path::new("z.txt"));
+        let error = find_files(folder.path()).remove(0).unwrap_err();
+        assert!(error.to_string().contains("no audio"), "{error}");
     }
 
     #[cfg(unix)]
