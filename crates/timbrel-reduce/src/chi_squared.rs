@@ -1,11 +1,14 @@
 //! How unevenly each column's total is spread over the classes.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use ndarray::{Array1, Array2, Zip};
+use ndarray::{Array1, Array2, ArrayView2, Zip};
 
+use crate::columns::for_each_row;
 use crate::error::{Error, Result, check_count, check_size};
-use crate::source::{Source, read_finite};
+use crate::linalg::Real;
+use crate::source::{Source, all, for_each_finite_block, with_array};
 
 /// A class's number of rows, and the total of each column over them.
 type Class = (f64, Array1<f64>);
@@ -57,19 +60,59 @@ pub fn chi_squared_per_class(
 fn totals(rows: &dyn Source, labels: &[usize]) -> Result<BTreeMap<usize, Class>> {
     check_size(rows.size(), 1)?;
     check_count("labels, one for each row", rows.size().0, labels.len())?;
-    let rows = read_finite(rows)?;
-    if let Some(((row, column), &value)) = rows.indexed_iter().find(|&(_, &value)| value < 0.0) {
-        return Err(Error::Negative { row, column, value });
-    }
     let mut classes = BTreeMap::new();
-    for (row, &label) in rows.outer_iter().zip(labels) {
-        let (count, totals) = classes
-            .entry(label)
-            .or_insert_with(|| (0.0, Array1::zeros(row.len())));
-        *count += 1.0;
-        *totals += &row;
+    for &label in labels {
+        let empty = || (0.0, Array1::zeros(rows.size().1));
+        classes.entry(label).or_insert_with(empty).0 += 1.0;
     }
+    for_each_finite_block(rows, &mut |rows, columns, block| {
+        with_array!(block, values => {
+            check_signs(values.view(), rows.start, columns.start)?;
+            add_rows(&mut classes, values.view(), &labels[rows], columns);
+        });
+        Ok(())
+    })?;
     Ok(classes)
+}
+
+fn check_signs<T: Real>(
+    values: ArrayView2<T>,
+    first_row: usize,
+    first_column: usize,
+) -> Result<()> {
+    let is_usable = |value: T| value >= T::rounded(0.0);
+    if all(values, is_usable) {
+        return Ok(());
+    }
+    let negative = values.indexed_iter().find(|&(_, &value)| !is_usable(value));
+    negative.map_or(Ok(()), |((row, column), &value)| {
+        Err(Error::Negative {
+            row: first_row + row,
+            column: first_column + column,
+            value: value.into(),
+        })
+    })
+}
+
+fn add_rows<T: Real>(
+    classes: &mut BTreeMap<usize, Class>,
+    values: ArrayView2<T>,
+    labels: &[usize],
+    columns: Range<usize>,
+) {
+    for_each_row(
+        values,
+        #[inline(always)]
+        |index, row| {
+            let (_, totals) = classes
+                .get_mut(&labels[index])
+                .expect("every label has a class");
+            let totals = totals.as_slice_mut().expect("vectors are contiguous");
+            for (total, &value) in totals[columns.clone()].iter_mut().zip(row) {
+                *total += value.into();
+            }
+        },
+    );
 }
 
 fn statistic(classes: &[&Class]) -> Array1<f64> {

@@ -1,35 +1,44 @@
-//! Passes over a block that treat each column alike, at full speed in either memory order.
+//! Centring and scaling the columns of a block, at full speed in either memory order.
 //!
 //! Offsets are subtracted before anything is rounded, so a large mean costs no accuracy.
 
 use fearless_simd::{Level, dispatch};
-use ndarray::{Array1, ArrayView2, CowArray, Ix2, ShapeBuilder};
+use ndarray::{ArrayView2, CowArray, Ix2, ShapeBuilder};
 
 use crate::linalg::Real;
 use crate::source::{Block, with_array};
 
-/// Independent sums along a column, which the compiler turns into vectors.
-const LANES: usize = 32;
-
 /// The columns that are taken at once from rows that lie one after another. The last strip overlaps
 /// the one before it, so that no row ends in a loop over single values.
-const STRIP: usize = 16;
-
-/// The rows whose sums are kept in registers.
-const BAND: usize = 16;
+pub(crate) const STRIP: usize = 16;
 
 /// The values, if they are rows that lie one after another and hold a strip.
-fn whole_rows<T>(values: ArrayView2<'_, T>) -> Option<&[T]> {
+pub(crate) fn whole_rows<T>(values: ArrayView2<'_, T>) -> Option<&[T]> {
     values.to_slice().filter(|_| values.ncols() >= STRIP)
 }
 
 #[inline(always)]
-fn strip<T: Copy>(row: &[T], first: usize) -> [T; STRIP] {
+pub(crate) fn strip<T: Copy>(row: &[T], first: usize) -> [T; STRIP] {
     *row[first..].first_chunk().expect("the row holds the strip")
 }
 
+/// Visits each row and its index, with the processor's widest vectors at hand.
+#[inline(always)]
+pub(crate) fn for_each_row<T: Clone>(values: ArrayView2<T>, mut visit: impl FnMut(usize, &[T])) {
+    let values = if values.strides()[1] == 1 {
+        values.into()
+    } else {
+        values.as_standard_layout()
+    };
+    dispatch!(Level::new(), _simd => {
+        for (index, row) in values.outer_iter().enumerate() {
+            visit(index, row.to_slice().expect("rows are contiguous"));
+        }
+    });
+}
+
 /// The same values with contiguous rows, or with contiguous columns as the rows, and which it is.
-fn lines<T: Clone>(values: ArrayView2<'_, T>) -> (CowArray<'_, T, Ix2>, bool) {
+pub(crate) fn lines<T: Clone>(values: ArrayView2<'_, T>) -> (CowArray<'_, T, Ix2>, bool) {
     match values.strides() {
         [_, 1] if values.ncols() > 1 => (values.into(), false),
         [1, _] => (values.reversed_axes().into(), true),
@@ -134,93 +143,5 @@ fn scale_rows<W: Real>(rows: &[f32], columns: usize, scalings: &[StripScaling], 
             }
             target[first..][..STRIP].copy_from_slice(&scaled);
         }
-    }
-}
-
-/// Each column's sum, and sum of squares, of its distances from an origin.
-#[derive(Clone, Debug)]
-pub(crate) struct Sums {
-    pub plain: Array1<f64>,
-    pub squares: Array1<f64>,
-}
-
-impl Sums {
-    pub fn zeros(columns: usize) -> Self {
-        Self {
-            plain: Array1::zeros(columns),
-            squares: Array1::zeros(columns),
-        }
-    }
-
-    pub fn add<T: Real>(&mut self, values: ArrayView2<T>, origins: &[f64]) {
-        let [plain, squares] = [&mut self.plain, &mut self.squares]
-            .map(|sums| sums.as_slice_mut().expect("sums are contiguous"));
-        if let Some(rows) = whole_rows(values) {
-            return dispatch!(Level::new(), _simd => add_rows(plain, squares, rows, origins));
-        }
-        let (lines, are_columns) = lines(values);
-        dispatch!(Level::new(), _simd => {
-            for (index, line) in lines.outer_iter().enumerate() {
-                let line = line.to_slice().expect("lines are contiguous");
-                if are_columns {
-                    let (mut lane_plain, mut lane_squares) = ([0.0; LANES], [0.0; LANES]);
-                    let ((whole, rest), origins) = (line.as_chunks::<LANES>(), [origins[index]; LANES]);
-                    for values in whole {
-                        add_each(&mut lane_plain, &mut lane_squares, values, &origins);
-                    }
-                    add_each(&mut lane_plain, &mut lane_squares, rest, &origins);
-                    plain[index] += lane_plain.iter().sum::<f64>();
-                    squares[index] += lane_squares.iter().sum::<f64>();
-                } else {
-                    add_each(plain, squares, line, origins);
-                }
-            }
-        });
-    }
-
-    pub fn are_finite(&self) -> bool {
-        self.squares.sum().is_finite()
-    }
-}
-
-#[inline(always)]
-fn add_rows<T: Real>(plain: &mut [f64], squares: &mut [f64], rows: &[T], origins: &[f64]) {
-    let columns = origins.len();
-    let last = columns - STRIP;
-    for band in rows.chunks(BAND * columns) {
-        // The last strip starts from the sums that it had before the overlapping one was added.
-        let before = (strip(plain, last), strip(squares, last));
-        for index in 0..columns.div_ceil(STRIP) {
-            let first = (index * STRIP).min(last);
-            let mut sums = if first == last {
-                before
-            } else {
-                (strip(plain, first), strip(squares, first))
-            };
-            let origins = strip(origins, first);
-            for row in 0..band.len() / columns {
-                add_each(
-                    &mut sums.0,
-                    &mut sums.1,
-                    &strip(band, row * columns + first),
-                    &origins,
-                );
-            }
-            plain[first..][..STRIP].copy_from_slice(&sums.0);
-            squares[first..][..STRIP].copy_from_slice(&sums.1);
-        }
-    }
-}
-
-#[inline(always)]
-fn add_each<T: Real>(plain: &mut [f64], squares: &mut [f64], values: &[T], origins: &[f64]) {
-    for ((plain, square), (&value, origin)) in plain
-        .iter_mut()
-        .zip(squares)
-        .zip(values.iter().zip(origins))
-    {
-        let distance = value.into() - origin;
-        *plain += distance;
-        *square += distance * distance;
     }
 }

@@ -28,6 +28,7 @@ mod scaler;
 mod selection;
 mod source;
 mod stored;
+mod sums;
 
 pub use chi_squared::{chi_squared, chi_squared_per_class};
 pub use error::{Error, Result};

@@ -46,21 +46,40 @@ fn transposed_target<W>(view: ArrayViewMut2<'_, W>) -> MatMut<'_, W> {
     MatMut::from_column_major_slice_mut(view.into_slice().expect(CONTIGUOUS), columns, rows)
 }
 
-/// target = left · right. All are contiguous, and the target is in standard layout.
-pub(crate) fn multiply_into<W: Real>(
+/// All matrices are contiguous, and the target is in standard layout.
+fn product<W: Real>(
     target: ArrayViewMut2<W>,
+    onto: Accum,
     left: ArrayView2<W>,
     right: ArrayView2<W>,
 ) {
     let (left, right) = (matrix(left).transpose(), matrix(right).transpose());
     faer::linalg::matmul::matmul(
         transposed_target(target),
-        Accum::Replace,
+        onto,
         right,
         left,
         W::rounded(1.0),
         Par::Seq,
     );
+}
+
+/// target = left · right.
+pub(crate) fn multiply_into<W: Real>(
+    target: ArrayViewMut2<W>,
+    left: ArrayView2<W>,
+    right: ArrayView2<W>,
+) {
+    product(target, Accum::Replace, left, right);
+}
+
+/// target += left · right.
+pub(crate) fn add_product<W: Real>(
+    target: ArrayViewMut2<W>,
+    left: ArrayView2<W>,
+    right: ArrayView2<W>,
+) {
+    product(target, Accum::Add, left, right);
 }
 
 pub(crate) fn multiply<W: Real>(left: ArrayView2<W>, right: ArrayView2<W>) -> Array2<W> {

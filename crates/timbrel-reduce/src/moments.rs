@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use ndarray::{Array1, Axis, Zip};
 
-use crate::columns::Sums;
 use crate::error::Result;
 use crate::source::{SPAN, Source, blame, rows_per_block, spans, with_array};
+use crate::sums::Sums;
 
 /// Means, and variances that divide by the number of rows.
 #[derive(Clone, Debug, Default)]

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bytemuck::Pod;
 use ndarray::{Array2, ShapeBuilder};
@@ -25,10 +25,10 @@ use crate::source::{Block, Source};
 /// assert_eq!(projected.dim(), (5, 2));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct NpyFile {
     path: PathBuf,
-    file: Mutex<File>,
+    file: Arc<Mutex<File>>,
     data_offset: u64,
     size: (usize, usize),
     is_double: bool,
@@ -72,7 +72,7 @@ impl NpyFile {
         }
         Ok(Self {
             path: path.to_owned(),
-            file: Mutex::new(file),
+            file: Arc::new(Mutex::new(file)),
             data_offset,
             size: (rows, columns),
             is_double,

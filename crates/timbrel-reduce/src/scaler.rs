@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, Zip};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut2, Zip};
 
-use crate::columns::scale_into;
+use crate::columns::{for_each_row, scale_into};
 use crate::error::{Result, check_columns, check_size};
 use crate::linalg::Real;
 use crate::moments::Moments;
-use crate::source::{Block, Source, all_finite, blame, read_finite, rectangles};
+use crate::source::{
+    Block, Source, all_finite, blame, for_each_finite_block, rectangles, window, with_array,
+};
 use crate::stored::{Reader, Stored, Writer};
 
 /// Maps each column's values to (value − offset) · factor. A constant column has a factor of 1.
@@ -40,23 +42,20 @@ impl Scaler {
     /// those that it was fitted on fall outside that range.
     pub fn min_max(rows: &dyn Source) -> Result<Self> {
         check_size(rows.size(), 1)?;
-        let (count, columns) = rows.size();
-        let mut ranges = Array1::from_elem(columns, (f64::INFINITY, f64::NEG_INFINITY));
-        for (row_span, column_span) in rectangles((count, columns)) {
-            let values = rows.block(row_span.clone(), column_span.clone())?.to_f64();
-            if !values.sum().is_finite() {
-                return Err(blame(rows, row_span, column_span));
-            }
-            let mut ranges = ranges.slice_axis_mut(Axis(0), column_span.into());
-            for row in values.outer_iter() {
-                ranges.zip_mut_with(&row, |(low, high), &value| {
-                    (*low, *high) = (low.min(value), high.max(value))
-                });
-            }
-        }
+        let mut lows = vec![f64::INFINITY; rows.size().1];
+        let mut highs = vec![f64::NEG_INFINITY; rows.size().1];
+        for_each_finite_block(rows, &mut |_, columns, block| {
+            let (lows, highs) = (&mut lows[columns.clone()], &mut highs[columns]);
+            with_array!(block, values => widen_ranges(lows, highs, values.view()));
+            Ok(())
+        })?;
+        let factors = lows
+            .iter()
+            .zip(highs)
+            .map(|(&low, high)| inverse_spread(high - low, low));
         Ok(Self {
-            offsets: ranges.mapv(|(low, _)| low),
-            factors: ranges.mapv(|(low, high)| inverse_spread(high - low, low)),
+            factors: factors.collect(),
+            offsets: lows.into(),
         })
     }
 
@@ -97,10 +96,7 @@ impl Scaler {
             if !all_finite(values) {
                 return Err(blame(rows, row_span, columns));
             }
-            scaled
-                .slice_axis_mut(Axis(0), row_span.into())
-                .slice_axis_mut(Axis(1), columns.into())
-                .assign(&values);
+            window(&mut scaled, row_span, columns).assign(&values);
         }
         Ok(scaled)
     }
@@ -108,11 +104,38 @@ impl Scaler {
     /// Undoes [`transform`](Self::transform). The result is `f64`, which a large offset needs.
     pub fn inverse_transform(&self, scaled: &dyn Source) -> Result<Array2<f64>> {
         check_columns(self.offsets.len(), scaled.size().1)?;
-        Ok(self.unscale(read_finite(scaled)?))
+        let mut rows = Array2::zeros(scaled.size());
+        for_each_finite_block(scaled, &mut |span, columns, block| {
+            let target = window(&mut rows, span, columns.clone());
+            with_array!(block, values => self.unscale_into(target, values.view(), columns));
+            Ok(())
+        })?;
+        Ok(rows)
     }
 
-    pub(crate) fn unscale(&self, scaled: Array2<f64>) -> Array2<f64> {
-        scaled / &self.factors + &self.offsets
+    /// Undoes the scaling of values of the given columns. The target's rows are contiguous.
+    pub(crate) fn unscale_into<T: Real>(
+        &self,
+        mut target: ArrayViewMut2<f64>,
+        scaled: ArrayView2<T>,
+        columns: Range<usize>,
+    ) {
+        let [offsets, factors] = self.of_columns(columns);
+        let spreads = Vec::from_iter(factors.iter().map(|factor| factor.recip()));
+        for_each_row(
+            scaled,
+            #[inline(always)]
+            |index, row| {
+                let target = target
+                    .row_mut(index)
+                    .into_slice()
+                    .expect("rows are contiguous");
+                let terms = spreads.iter().zip(offsets);
+                for ((target, &value), (spread, offset)) in target.iter_mut().zip(row).zip(terms) {
+                    *target = value.into() * spread + offset;
+                }
+            },
+        );
     }
 
     /// Scales a block that holds the given columns.
@@ -162,6 +185,18 @@ impl Stored for Scaler {
     fn from_bytes(bytes: &[u8]) -> Result<Self> {
         Self::read(&Reader::new("scaler", bytes)?)
     }
+}
+
+fn widen_ranges<T: Real>(lows: &mut [f64], highs: &mut [f64], values: ArrayView2<T>) {
+    for_each_row(
+        values,
+        #[inline(always)]
+        |_, row| {
+            for ((low, high), &value) in lows.iter_mut().zip(&mut *highs).zip(row) {
+                (*low, *high) = (low.min(value.into()), high.max(value.into()));
+            }
+        },
+    );
 }
 
 /// A spread that is only the rounding of the column's level counts as none.

@@ -1,6 +1,6 @@
 //! Keeping the columns that matter.
 
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, aview0};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, aview0};
 
 use crate::error::{Error, Result, check_columns, check_count};
 use crate::stored::{Reader, Stored, Writer};
@@ -94,7 +94,15 @@ impl Selection {
     /// The kept columns of rows that have all the columns.
     pub fn transform<T: Clone>(&self, rows: ArrayView2<T>) -> Result<Array2<T>> {
         check_columns(self.input_columns, rows.ncols())?;
-        Ok(rows.select(Axis(1), &self.columns))
+        // ndarray's `select` walks down each column in turn, and so reads every row many times.
+        let mut values = Vec::with_capacity(rows.nrows() * self.columns.len());
+        for row in rows.outer_iter() {
+            values.extend(self.columns.iter().map(|&column| row[column].clone()));
+        }
+        Ok(
+            Array2::from_shape_vec((rows.nrows(), self.columns.len()), values)
+                .expect("every row gave every kept column"),
+        )
     }
 }
 

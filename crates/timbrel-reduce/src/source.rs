@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
-use ndarray::{Array2, ArrayBase, ArrayView2, Axis, CowArray, Data, Ix2};
+use ndarray::{Array2, ArrayBase, ArrayView2, ArrayViewMut2, Axis, CowArray, Data, Ix2, NdFloat};
 
 use crate::error::{Error, Result};
 
@@ -150,28 +150,60 @@ pub(crate) fn blame(source: &dyn Source, rows: Range<usize>, columns: Range<usiz
     Error::OutOfRange
 }
 
-/// Blocks that cover a matrix of this size.
+/// A rectangle of a matrix, to write to.
+pub(crate) fn window<T>(
+    matrix: &mut Array2<T>,
+    rows: Range<usize>,
+    columns: Range<usize>,
+) -> ArrayViewMut2<'_, T> {
+    matrix
+        .slice_axis_mut(Axis(0), rows.into())
+        .slice_axis_move(Axis(1), columns.into())
+}
+
+/// Blocks that cover a matrix of this size, each small enough to stay in the cache.
 pub(crate) fn rectangles(
     (rows, columns): (usize, usize),
 ) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
-    spans(0..rows, rows_per_block(columns))
+    spans(0..rows, rows_per_block(columns) / 8)
         .flat_map(move |rows| spans(0..columns, SPAN).map(move |columns| (rows.clone(), columns)))
 }
 
-pub(crate) fn all_finite(values: ArrayView2<f32>) -> bool {
-    let add = |all: bool, value: &f32| all & value.is_finite();
+/// Whether every value passes a test. It never stops early, which lets it use vectors.
+#[inline(always)]
+pub(crate) fn all<T: Copy>(values: ArrayView2<T>, test: impl Fn(T) -> bool) -> bool {
+    let add = |all: bool, &value: &T| all & test(value);
     match values.as_slice_memory_order() {
         Some(values) => dispatch!(Level::new(), _simd => values.iter().fold(true, add)),
         None => values.fold(true, add),
     }
 }
 
-/// All of a source, which must be small enough to hold.
-pub(crate) fn read_finite(source: &dyn Source) -> Result<Array2<f64>> {
-    let (rows, columns) = source.size();
-    let values = source.block(0..rows, 0..columns)?.to_f64();
-    if !values.sum().is_finite() {
-        return Err(blame(source, 0..rows, 0..columns));
+pub(crate) fn all_finite<T: NdFloat>(values: ArrayView2<T>) -> bool {
+    all(values, T::is_finite)
+}
+
+/// What is done with a block, given its rows and columns.
+type Visit<'a> = dyn FnMut(Range<usize>, Range<usize>, &Block) -> Result<()> + 'a;
+
+/// Visits all of a source, and refuses a value that is not finite.
+pub(crate) fn for_each_finite_block(source: &dyn Source, visit: &mut Visit) -> Result<()> {
+    for (rows, columns) in rectangles(source.size()) {
+        let block = source.block(rows.clone(), columns.clone())?;
+        if !with_array!(&block, values => all_finite(values.view())) {
+            return Err(blame(source, rows, columns));
+        }
+        visit(rows, columns, &block)?;
     }
-    Ok(values.as_standard_layout().into_owned())
+    Ok(())
+}
+
+/// All of a source, which must be small enough to hold, in standard layout.
+pub(crate) fn read_finite(source: &dyn Source) -> Result<Array2<f64>> {
+    let mut values = Array2::zeros(source.size());
+    for_each_finite_block(source, &mut |rows, columns, block| {
+        window(&mut values, rows, columns).assign(&block.to_f64());
+        Ok(())
+    })?;
+    Ok(values)
 }

@@ -4,7 +4,7 @@ use std::slice::Chunks;
 
 use ndarray::Axis;
 
-use super::gram::TILE;
+use super::tiles::TILE;
 use crate::source::{Block, with_array};
 
 const CACHE_LINE: usize = 64;
@@ -17,7 +17,7 @@ impl<'a> Ahead<'a> {
     /// The tile that starts at this row, if the block's rows lie one after another.
     pub fn new(block: &'a Block, first_row: usize) -> Self {
         with_array!(block, values => {
-            let rows = first_row..values.nrows().min(first_row + TILE);
+            let rows = first_row.min(values.nrows())..values.nrows().min(first_row + TILE);
             let tile = values.slice_axis(Axis(0), rows.into()).to_slice();
             Self(bytemuck::cast_slice(tile.unwrap_or_default()))
         })

@@ -10,6 +10,7 @@
 use fearless_simd::{Level, dispatch, f32x16, i16x32, i32x16, prelude::*};
 
 use super::ahead::Ahead;
+use super::noise::Noise;
 
 const LANES: usize = 16;
 const PANEL: usize = 2 * LANES;
@@ -30,7 +31,7 @@ pub(super) const ROUNDING_VARIANCE: f64 = 0.5 / (LENGTH * LENGTH);
 /// Whether the rows are enough for the roundings to cancel, the sums fit the cache, and the
 /// processor has registers for the running sums.
 pub(super) fn suits((rows, columns): (usize, usize)) -> bool {
-    has_wide_registers() && (64..=1024).contains(&columns) && rows >= 16_384
+    has_wide_registers() && (LANES..=1024).contains(&columns) && rows >= 16_384
 }
 
 /// Whether one register holds 16 values.
@@ -53,7 +54,7 @@ pub(super) struct CoarseProducts {
     cells: Vec<Cells>,
     factors: Vec<f32>,
     units: Vec<f32>,
-    random: u64,
+    noise: Noise,
 }
 
 impl CoarseProducts {
@@ -65,7 +66,7 @@ impl CoarseProducts {
             cells: Vec::new(),
             factors: vec![0.0; padded],
             units: vec![0.0; padded],
-            random: seed,
+            noise: Noise(seed),
         }
     }
 
@@ -92,41 +93,15 @@ impl CoarseProducts {
         self.sums.fill(0.0);
     }
 
-    /// Between −½ and ½, from Knuth's congruential generator.
-    #[inline(always)]
-    fn dither(&mut self) -> f32 {
-        self.random = self
-            .random
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1);
-        ((self.random >> 48) as f32 + 0.5) / 65_536.0 - 0.5
-    }
-
     #[inline(always)]
     fn round(&mut self, rows: &[f32], pairs: usize) {
-        let zeros = vec![0.0; self.columns];
-        for (pair, both) in rows.chunks(2 * self.columns).enumerate() {
-            let dithers = [self.dither(), self.dither()];
-            let (first, second) = both.split_at(self.columns);
-            let second = if second.is_empty() { &zeros } else { second };
-            let ((first, first_rest), (second, second_rest)) =
-                (first.as_chunks::<PANEL>(), second.as_chunks::<PANEL>());
-            let factors = self.factors.as_chunks::<PANEL>().0;
-            for (panel, ((first, second), factors)) in
-                first.iter().zip(second).zip(factors).enumerate()
-            {
-                let mut cells = Cells::default();
-                round_into(&mut cells, first, second, factors, dithers);
-                self.cells[panel * pairs + pair] = cells;
-            }
-            if let Some(factors) = factors.get(first.len()) {
-                round_into(
-                    &mut self.cells[first.len() * pairs + pair],
-                    first_rest,
-                    second_rest,
-                    factors,
-                    dithers,
-                );
+        let (columns, factors) = (self.columns, self.factors.as_chunks::<PANEL>().0);
+        for pair in 0..pairs {
+            let dithers = [self.noise.draw(), self.noise.draw()];
+            for (panel, factors) in factors.iter().enumerate() {
+                let first = 2 * pair * columns + panel * PANEL;
+                let (first, second) = (panel_at(rows, first), panel_at(rows, first + columns));
+                self.cells[panel * pairs + pair] = rounded(&first, &second, factors, dithers);
             }
         }
     }
@@ -186,14 +161,27 @@ impl CoarseProducts {
     }
 }
 
+/// A panel's worth of values. Those past a row's end meet factors of zero, and those past the
+/// last row are zero.
 #[inline(always)]
-fn round_into(
-    cells: &mut Cells,
-    first: &[f32],
-    second: &[f32],
-    factors: &[f32],
+fn panel_at(rows: &[f32], first: usize) -> [f32; PANEL] {
+    let rest = rows.get(first..).unwrap_or_default();
+    if let Some(values) = rest.first_chunk() {
+        return *values;
+    }
+    let mut values = [0.0; PANEL];
+    values[..rest.len()].copy_from_slice(rest);
+    values
+}
+
+#[inline(always)]
+fn rounded(
+    first: &[f32; PANEL],
+    second: &[f32; PANEL],
+    factors: &[f32; PANEL],
     dithers: [f32; 2],
-) {
+) -> Cells {
+    let mut cells = Cells::default();
     for ((cell, factor), (first, second)) in cells
         .0
         .iter_mut()
@@ -203,6 +191,7 @@ fn round_into(
         let bits = |value: f32, dither: f32| (value * factor + dither + ROUNDER).to_bits();
         *cell = ((bits(*first, dithers[0]) & 0xffff) | (bits(*second, dithers[1]) << 16)) as i32;
     }
+    cells
 }
 
 #[cfg(test)]

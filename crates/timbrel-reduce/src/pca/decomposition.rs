@@ -1,5 +1,7 @@
 //! Principal axes from the Gram matrix, in the cheapest precision that is accurate enough.
 //!
+//! A few components of a large matrix are first sought by iteration, without forming it.
+//!
 //! Products in `f32` are twice as fast as in `f64`, and those in 16-bit integers twice again. The
 //! error of each is estimated, and the work is done again in the next if it is too large. A Gram
 //! matrix squares the range of the spectrum, so very faint components drown even in `f64`. They are
@@ -8,10 +10,13 @@
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 
-use super::gram::{Centring, Gram, for_each_tile, is_wide};
-use super::{Keep, coarse};
+use super::gram::{Centring, Gram};
+use super::lanczos::Ending;
+use super::tiles::{for_each_tile, is_wide};
+use super::{Keep, coarse, lanczos};
 use crate::error::{Error, Result};
 use crate::linalg::{Real, eigen, multiply, multiply_into};
+use crate::moments::Moments;
 use crate::scaler::Scaler;
 use crate::source::{Block, SPAN, Source};
 
@@ -19,7 +24,10 @@ use crate::source::{Block, SPAN, Source};
 const MAX_SHORT_SIDE: usize = 16_384;
 
 /// The estimated relative error that any one projection may have: a quarter of the 1e-3 promised.
-const TOLERANCE: f64 = 2.5e-4;
+pub(super) const TOLERANCE: f64 = 2.5e-4;
+
+/// The products behind a smaller eigenvalue than this are subnormal in single precision.
+pub(super) const LEAST_SINGLE_SQUARE: f64 = 1e-24;
 
 /// Eigenvalues below this share of the largest in their matrix are computed again.
 const FAINT: f64 = 1e-7;
@@ -40,8 +48,14 @@ pub(super) struct Decomposition {
 
 impl Decomposition {
     /// In the cheapest precision that is accurate enough.
-    pub fn quickest(source: &dyn Source, centring: Centring, keep: Keep) -> Result<Self> {
+    pub fn quickest(source: &dyn Source, standardise: bool, keep: Keep) -> Result<Self> {
         check_size(source)?;
+        if let Keep::Components(kept) = keep
+            && let Some(found) = Self::by_iteration(source, standardise, kept)?
+        {
+            return Ok(found);
+        }
+        let centring = Centring::Fit { standardise };
         // Projections of centred wide data span one dimension fewer than there are rows.
         let has_null = is_wide(source) && keep.is_all(source.size().0);
         let coarse = coarse::suits(source.size()).then(|| Gram::coarse(source, centring));
@@ -61,6 +75,30 @@ impl Decomposition {
             }
         }
         Self::in_double(source, centring, keep)
+    }
+
+    fn by_iteration(source: &dyn Source, standardise: bool, kept: usize) -> Result<Option<Self>> {
+        let Some(most_vectors) = lanczos::affordable_vectors(source, kept) else {
+            return Ok(None);
+        };
+        let rows = source.size().0;
+        let moments = Moments::of(source, 0..rows)?;
+        let scaler = Scaler::from_moments(moments.clone(), standardise);
+        let mut ending = lanczos::iterate::<f32>(source, &scaler, kept, most_vectors)?;
+        let is_single = !matches!(ending, Ending::TooRough);
+        if !is_single {
+            ending = lanczos::iterate::<f64>(source, &scaler, kept, most_vectors)?;
+        }
+        let Ending::Found(squares, vectors) = ending else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            total_squares: rows as f64 * moments.variances.dot(&scaler.factors.pow2()),
+            scaler,
+            squares: squares.iter().take(kept).copied().collect(),
+            vectors: with_fixed_signs(vectors),
+            is_single,
+        }))
     }
 
     pub fn in_double(source: &dyn Source, centring: Centring, keep: Keep) -> Result<Self> {
@@ -114,17 +152,6 @@ impl Decomposition {
         vectors: Array2<f64>,
         kept: usize,
     ) -> Self {
-        let mut vectors = vectors.slice_axis(Axis(0), (..kept).into()).to_owned();
-        for mut vector in vectors.outer_iter_mut() {
-            let largest = vector.fold(0.0_f64, |largest, &value| {
-                if value.abs() > largest.abs() {
-                    value
-                } else {
-                    largest
-                }
-            });
-            vector *= largest.signum();
-        }
         Self {
             total_squares: gram.matrix.diag().sum().max(0.0),
             is_single: gram.error_variances.is_some(),
@@ -133,7 +160,7 @@ impl Decomposition {
                 Centring::Fit { .. } => gram.scaler.expect("fitting gives a scaler"),
             },
             squares: squares.iter().take(kept).copied().collect(),
-            vectors,
+            vectors: with_fixed_signs(vectors.slice_axis(Axis(0), (..kept).into()).to_owned()),
         }
     }
 
@@ -186,6 +213,15 @@ impl Decomposition {
     }
 }
 
+/// The largest value of each vector becomes positive, so that every method gives the same signs.
+fn with_fixed_signs(mut vectors: Array2<f64>) -> Array2<f64> {
+    for mut vector in vectors.outer_iter_mut() {
+        let larger = |a: f64, &b: &f64| if b.abs() > a.abs() { b } else { a };
+        vector *= vector.fold(0.0, larger).signum();
+    }
+    vectors
+}
+
 fn check_size(source: &dyn Source) -> Result<()> {
     let (rows, columns) = source.size();
     if rows.min(columns) > MAX_SHORT_SIDE {
@@ -209,8 +245,7 @@ fn is_accurate(
     let Some(error_variances) = &gram.error_variances else {
         return true;
     };
-    // Products of smaller values than this are subnormal in single precision.
-    if squares[kept - 1] < 1e-24 {
+    if squares[kept - 1] < LEAST_SINGLE_SQUARE {
         return false;
     }
     let weights = vectors.mapv(|value| value * value);

@@ -25,6 +25,8 @@ pub(super) struct FewComponents {
     components: usize,
     /// Of shape (quads of columns, quads of components).
     weights: Vec<Weights>,
+    /// What the sums of each quad of components start from.
+    starts: Vec<Weights>,
 }
 
 /// Where each quad starts.
@@ -34,7 +36,8 @@ fn quads(length: usize) -> impl Iterator<Item = usize> {
 
 impl FewComponents {
     /// Packs a basis of shape (columns, components), unless a general product suits it better.
-    pub fn new(basis: ArrayView2<f32>) -> Option<Self> {
+    /// Each component's sum begins with its value in `starts`.
+    pub fn new(basis: ArrayView2<f32>, starts: &[f32]) -> Option<Self> {
         let (columns, components) = basis.dim();
         if !(has_wide_registers()
             && (QUAD..=1024).contains(&columns)
@@ -52,7 +55,14 @@ impl FewComponents {
                 })));
             }
         }
+        let starts = quads(components).map(|first| {
+            Weights(std::array::from_fn(|lane| {
+                let start = starts.get(first + lane / QUAD).filter(|_| lane % QUAD == 0);
+                *start.unwrap_or(&0.0)
+            }))
+        });
         Some(Self {
+            starts: starts.collect(),
             columns,
             components,
             weights,
@@ -90,7 +100,8 @@ impl FewComponents {
             for (index, row) in rows.iter_mut().enumerate() {
                 *row = &band[(index * columns).min(band.len() - columns)..][..columns];
             }
-            let sums = sums_of_band::<S, QUADS>(simd, rows, self.weights.as_chunks().0);
+            let sums =
+                sums_of_band::<S, QUADS>(simd, rows, self.weights.as_chunks().0, &self.starts);
             for row in 0..QUAD {
                 let Some(target) = target.get_mut(row * components..(row + 1) * components) else {
                     break;
@@ -112,8 +123,12 @@ fn sums_of_band<S: Simd, const QUADS: usize>(
     simd: S,
     rows: [&[f32]; QUAD],
     weights: &[[Weights; QUADS]],
+    starts: &[Weights],
 ) -> [[[f32; QUAD]; QUAD]; QUADS] {
     let mut totals = [[f32x16::splat(simd, 0.0); QUAD]; QUADS];
+    for (totals, starts) in totals.iter_mut().zip(&starts[..QUADS]) {
+        *totals = [f32x16::from_slice(simd, &starts.0); QUAD];
+    }
     for (quad, weights) in weights.iter().enumerate() {
         let first = (quad * QUAD).min(rows[0].len() - QUAD);
         for (index, row) in rows.into_iter().enumerate() {

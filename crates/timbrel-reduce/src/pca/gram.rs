@@ -11,36 +11,19 @@ use ndarray::{Array1, Array2, ArrayView2, Zip};
 
 use super::ahead::Ahead;
 use super::coarse::{CoarseProducts, ROUNDING_VARIANCE};
-use crate::columns::{Sums, scale_roughly_into};
+use super::tiles::{TILE, for_each_tile, is_wide, rectangle, sides};
 use crate::error::{Error, Result};
 use crate::linalg::{Real, add_gram, multiply};
 use crate::moments::Moments;
 use crate::scaler::Scaler;
-use crate::source::{Block, SPAN, Source, blame, divide_and_merge, spans};
-
-/// The extent of a tile along the long side.
-pub(super) const TILE: usize = 256;
+use crate::source::{SPAN, Source, blame, divide_and_merge, spans};
+use crate::sums::Sums;
 
 /// What all threads together may hold in sums and blocks.
 const WORKING_BYTES: usize = 640 << 20;
 
-/// Whether the columns are the long side.
-pub(super) fn is_wide(source: &dyn Source) -> bool {
-    source.size().1 > source.size().0
-}
-
-/// The rows and columns of a part of the long side.
-fn rectangle(
-    source: &dyn Source,
-    is_wide: bool,
-    span: Range<usize>,
-) -> (Range<usize>, Range<usize>) {
-    if is_wide {
-        (0..source.size().0, span)
-    } else {
-        (span, 0..source.size().1)
-    }
-}
+/// The most threads that share a pass. Each piece has a matrix of its own to clear and to merge.
+const MOST_PIECES: usize = 32;
 
 /// How the columns are centred and scaled.
 #[derive(Clone, Copy)]
@@ -123,8 +106,7 @@ impl Gram {
         is_single: bool,
         sum_part: &(dyn Fn(Range<usize>, Centring) -> Result<Partial> + Sync),
     ) -> Result<Self> {
-        let (rows, columns) = source.size();
-        let (short, long) = (rows.min(columns), rows.max(columns));
+        let (rows, (short, long)) = (source.size().0, sides(source));
         // The means of tall data are not known until its end. It is centred on those of its first
         // rows, which is near enough to keep the digits, and corrected afterwards.
         let provisional = match centring {
@@ -142,7 +124,7 @@ impl Gram {
             exact,
             moments,
             coarse_variances,
-        } = divide_and_merge(0..long, pieces.min(32), &sum, Partial::followed_by)?;
+        } = divide_and_merge(0..long, pieces.min(MOST_PIECES), &sum, Partial::followed_by)?;
 
         for row in 0..matrix.nrows() {
             for column in 0..row {
@@ -201,7 +183,7 @@ fn sum_part<W: Real>(
     basis: Option<ArrayView2<W>>,
 ) -> Result<Partial> {
     let is_wide = is_wide(source);
-    let size = basis.map_or(source.size().0.min(source.size().1), |basis| basis.nrows());
+    let size = basis.map_or(sides(source).0, |basis| basis.nrows());
     let mut partial = Partial::zeros(size);
     let (mut products, origins) = (Array2::<W>::zeros((size, size)), vec![0.0; size]);
     for span in spans(part, SPAN) {
@@ -244,7 +226,7 @@ fn sum_part<W: Real>(
 
 fn sum_part_coarsely(source: &dyn Source, part: Range<usize>, scaler: &Scaler) -> Result<Partial> {
     let size = source.size().1;
-    let (mut partial, origins) = (Partial::zeros(size), vec![0.0; size]);
+    let mut partial = Partial::zeros(size);
     let mut products = CoarseProducts::new(size, part.start as u64);
     for span in spans(part, SPAN) {
         let block = source.block(span.clone(), 0..size)?;
@@ -254,9 +236,9 @@ fn sum_part_coarsely(source: &dyn Source, part: Range<usize>, scaler: &Scaler) -
             scaler,
             0,
             &mut |part, tile: ArrayView2<f32>| {
-                let (rows, mut sums) = (tile.t(), Sums::zeros(size));
-                sums.add(rows, &origins);
+                let rows = tile.t();
                 let rows = rows.as_standard_layout();
+                let sums = Sums::roughly(rows.view());
                 let both = rows.as_slice().zip(sums.squares.as_slice());
                 let (rows, squares) = both.expect("both are in standard layout");
                 products.add(rows, squares, Ahead::new(&block, part.end));
@@ -279,27 +261,6 @@ fn sum_part_coarsely(source: &dyn Source, part: Range<usize>, scaler: &Scaler) -
         products.clear();
     }
     Ok(partial)
-}
-
-/// Visits a block's scaled tiles, of shape (short side, part of the long side), with their parts.
-/// The block starts at the scaler's `first_column`.
-pub(super) fn for_each_tile<W: Real>(
-    block: &Block,
-    is_wide: bool,
-    scaler: &Scaler,
-    first_column: usize,
-    visit: &mut dyn FnMut(Range<usize>, ArrayView2<W>),
-) -> Result<()> {
-    let (rows, columns) = block.size();
-    let mut buffer = Vec::new();
-    for span in spans(0..if is_wide { columns } else { rows }, TILE) {
-        let (rows, columns) = rectangle(block, is_wide, span.clone());
-        let scaled_columns = first_column + columns.start..first_column + columns.end;
-        let [offsets, factors] = scaler.of_columns(scaled_columns);
-        let tile = scale_roughly_into(&block.block(rows, columns)?, offsets, factors, &mut buffer);
-        visit(span, if is_wide { tile } else { tile.reversed_axes() });
-    }
-    Ok(())
 }
 
 /// The diagonal is known exactly, so its error is measured. Data with few distinct values rounds

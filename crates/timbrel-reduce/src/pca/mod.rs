@@ -3,27 +3,23 @@
 mod ahead;
 mod coarse;
 mod decomposition;
+mod estimates;
 mod few;
 mod gram;
 mod incremental;
+mod lanczos;
+mod noise;
+mod projection;
 mod settings;
+mod tiles;
 
-use std::ops::Range;
-
-use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, Zip, aview0, aview1};
-use rayon::prelude::*;
+use ndarray::{Array1, Array2, aview0, aview1};
 
 pub use settings::{Keep, PcaSettings};
 
-use self::ahead::Ahead;
-use self::few::FewComponents;
-use crate::error::{Error, Result, check_columns, check_count};
-use crate::linalg::{Real, multiply, multiply_into};
+use crate::error::{Error, Result, check_count};
 use crate::scaler::Scaler;
-use crate::source::{
-    Block, Element, SPAN, Source, all_finite, blame, divide_and_merge, read_finite, rows_per_block,
-    spans, with_array,
-};
+use crate::source::{Block, Element, Source, with_array};
 use crate::stored::{Reader, Stored, Writer};
 
 const NAME_SEPARATOR: &str = "\0";
@@ -129,132 +125,6 @@ impl Pca {
     /// Unit vectors, of shape (components, columns). In wide data, one without variance is zero.
     pub fn components(&self) -> Block<'_> {
         with_array!(&self.basis, basis => Element::wrap(basis.t().into()))
-    }
-
-    /// The projections, of shape (rows, components).
-    pub fn transform(&self, rows: &dyn Source) -> Result<Array2<f32>> {
-        let (count, columns) = rows.size();
-        check_columns(self.scaler.offsets.len(), columns)?;
-        let factors = self.spectrum.output_factors(self.whiten)?;
-        let mut projected = Array2::zeros((count, factors.len()));
-        let block_rows = rows_per_block(columns);
-        let parts: Vec<_> = spans(0..count, block_rows)
-            .zip(projected.axis_chunks_iter_mut(Axis(0), block_rows))
-            .collect();
-        let few = match &self.basis {
-            Block::F32(basis) => FewComponents::new(basis.view()).zip(Some(basis.view())),
-            Block::F64(_) => None,
-        };
-        let outcomes = parts.into_par_iter().map(|(span, mut target)| {
-            if let Some((few, basis)) = &few {
-                let block = rows.block(span.clone(), 0..columns)?;
-                self.project_on_few(few, basis.view(), &block, &factors, target.view_mut())?;
-            } else {
-                with_array!(&self.basis, basis => {
-                    self.project_rows(basis.view(), rows, span.clone(), &factors, target.view_mut())?
-                });
-            }
-            if all_finite(target.view()) {
-                Ok(())
-            } else {
-                Err(blame(rows, span, 0..columns))
-            }
-        });
-        outcomes
-            .collect::<Vec<_>>()
-            .into_iter()
-            .collect::<Result<()>>()?;
-        Ok(projected)
-    }
-
-    fn project_on_few(
-        &self,
-        few: &FewComponents,
-        basis: ArrayView2<f32>,
-        block: &Block,
-        factors: &Array1<f64>,
-        mut target: ArrayViewMut2<f32>,
-    ) -> Result<()> {
-        gram::for_each_tile(block, false, &self.scaler, 0, &mut |rows, tile| {
-            let ahead = Ahead::new(block, rows.end);
-            let mut target = target.slice_axis_mut(Axis(0), rows.into());
-            match tile.t().to_slice().zip(target.as_slice_mut()) {
-                Some((rows, target)) => few.project(rows, target, ahead),
-                None => multiply_into(target, tile.t(), basis),
-            }
-        })?;
-        if self.whiten {
-            target.zip_mut_with(factors, |sum, factor| {
-                *sum = (f64::from(*sum) * factor) as f32
-            });
-        }
-        Ok(())
-    }
-
-    fn project_rows<W: Real>(
-        &self,
-        basis: ArrayView2<W>,
-        source: &dyn Source,
-        rows: Range<usize>,
-        factors: &Array1<f64>,
-        mut target: ArrayViewMut2<f32>,
-    ) -> Result<()> {
-        let shape = target.dim();
-        let project_columns = |columns: Range<usize>| {
-            let block = source.block(rows.clone(), columns.clone())?;
-            let basis = basis.slice_axis(Axis(0), columns.clone().into());
-            let mut sums = Array2::zeros(shape);
-            gram::for_each_tile(
-                &block,
-                false,
-                &self.scaler,
-                columns.start,
-                &mut |rows, tile| {
-                    multiply_into(sums.slice_axis_mut(Axis(0), rows.into()), tile.t(), basis);
-                },
-            )?;
-            Ok(sums)
-        };
-        // Without a limit on the pieces, none has more than SPAN columns.
-        let sums = divide_and_merge(
-            0..basis.nrows(),
-            usize::MAX,
-            &project_columns,
-            |first, second| first + second,
-        )?;
-        if self.whiten {
-            Zip::from(target)
-                .and(&sums)
-                .and_broadcast(factors)
-                .for_each(|target, &sum, factor| *target = (sum.into() * factor) as f32);
-        } else {
-            target.zip_mut_with(&sums, |target, &sum| *target = sum.into() as f32);
-        }
-        Ok(())
-    }
-
-    /// The rows that have these projections and lie in the span of the components.
-    ///
-    /// The result is `f64`, which a large mean needs.
-    pub fn inverse_transform(&self, projected: &dyn Source) -> Result<Array2<f64>> {
-        let components = self.spectrum.squares.len();
-        check_count(
-            "columns, one for each component",
-            components,
-            projected.size().1,
-        )?;
-        let mut projected = read_finite(projected)?;
-        if self.whiten {
-            projected *= &self.spectrum.variances().sqrt();
-        }
-        let mut scaled = Array2::zeros((projected.nrows(), self.scaler.offsets.len()));
-        for columns in spans(0..scaled.ncols(), SPAN) {
-            let basis = self.basis.block(columns.clone(), 0..components)?.to_f64();
-            scaled
-                .slice_axis_mut(Axis(1), columns.into())
-                .assign(&multiply(projected.view(), basis.t()));
-        }
-        Ok(self.scaler.unscale(scaled))
     }
 }
 

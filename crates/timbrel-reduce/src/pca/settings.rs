@@ -3,7 +3,7 @@
 use ndarray::{Array2, ArrayView1};
 
 use super::decomposition::Decomposition;
-use super::gram::{Centring, is_wide};
+use super::tiles::is_wide;
 use super::{Pca, Spectrum};
 use crate::error::{Error, Result, check_size};
 use crate::source::Source;
@@ -65,8 +65,8 @@ impl Keep {
 
 /// How to fit a [`Pca`].
 ///
-/// The result is exact, not randomised. The method follows from the shape of the data, and memory
-/// beyond the results grows only with the square of the shorter side.
+/// Every projection is within 1e-3 of the exact one. The method follows from the shape of the data,
+/// and memory beyond the results grows only with the square of the shorter side.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PcaSettings {
     /// How many components to keep.
@@ -118,13 +118,7 @@ impl PcaSettings {
 
     fn decompose(&self, rows: &dyn Source) -> Result<Decomposition> {
         self.keep.check(rows.size())?;
-        Decomposition::quickest(
-            rows,
-            Centring::Fit {
-                standardise: self.standardise,
-            },
-            self.keep,
-        )
+        Decomposition::quickest(rows, self.standardise, self.keep)
     }
 
     fn finish(&self, decomposition: Decomposition, rows: &dyn Source) -> Result<Pca> {

@@ -93,11 +93,15 @@ fn very_tall_data_is_within_a_thousandth_however_close_its_components() {
 #[test]
 fn single_rows_of_any_width_project_as_the_definition_says() {
     let lengths = Array1::from_shape_fn(27, |index| 900.0 * 0.9_f64.powi(index as i32));
-    for (seed, columns) in (0..).zip([4, 15, 16, 17, 31, 32, 67]) {
+    // Rows with a small mean are projected without being centred first.
+    let cases = [4, 15, 16, 17, 31, 32, 67].map(|columns| [(columns, 1e6), (columns, 3.0)]);
+    for (seed, &(columns, mean)) in (0..).zip(cases.as_flattened()) {
         let lengths = lengths.slice_axis(Axis(0), (..27.min(columns - 1)).into());
         let (rows, _) = planted((513 + seed as usize, columns), &lengths.to_owned(), seed);
-        let rows = rows.mapv(|value| (value + 1e6) as f32);
-        let centred = (&rows - 1e6).mapv(f64::from);
+        let rows = rows
+            .as_standard_layout()
+            .mapv(|value| (value + mean) as f32);
+        let centred = rows.mapv(f64::from) - mean;
         let centred = &centred - centred.mean_axis(Axis(0)).unwrap();
         for count in 1..=lengths.len() {
             let settings = PcaSettings::new(Keep::Components(count));
@@ -121,6 +125,39 @@ fn a_very_tall_file_gives_the_bits_of_its_array() {
     let (projected, _) = settings.project(&NpyFile::open(&file).unwrap()).unwrap();
     assert_projections(&projected, &expected, 1e-3);
     assert_eq!(projected, settings.project(&rows).unwrap().0);
+}
+
+#[test]
+fn a_few_components_of_two_long_sides_are_within_a_thousandth() {
+    let falling = |count: usize, power: f64| {
+        Array1::from_shape_fn(count, |index| (1.0 + index as f64).powf(-power))
+    };
+    let mut with_twins = falling(200, 0.5);
+    with_twins[6] = with_twins[5] * (1.0 - 1e-6);
+    // The first three can be settled in single precision. The others are too close, faint or small.
+    let spectra = [
+        falling(300, 0.5),
+        falling(300, 0.1) * 1e9,
+        falling(8, 1.0),
+        with_twins,
+        falling(40, 6.0),
+        falling(100, 0.5) * 1e-25,
+    ];
+    for (seed, lengths) in (0..).zip(spectra) {
+        let shape = [(700, 600), (600, 700)][seed as usize % 2];
+        let (rows, expected) = planted(shape, &lengths, seed);
+        let expected = expected.slice_axis(Axis(1), (..6).into()).to_owned();
+        let mut rows = rows + 1e4 * lengths[0];
+        let settings = PcaSettings::new(Keep::Components(6));
+        let (pca, projected) = settings.fit_transform(&rows).unwrap();
+        assert_projections(&projected, &expected, 1e-3);
+        assert_projections(&pca.transform(&rows).unwrap(), &expected, 1e-3);
+        assert_eq!(is_single(&pca), seed < 3, "{seed}");
+        let share = lengths[0].powi(2) / lengths.pow2().sum();
+        assert!((pca.spectrum().shares()[0] / share - 1.0).abs() < 1e-5);
+        rows[[599, 7]] = f64::NAN;
+        assert_refused(settings.fit(&rows), "row 599, column 7");
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use ndarray::{Array2, Array3, array};
 use ndarray_npy::write_npy;
 use timbrel_reduce::*;
 
-use crate::{answers, assert_refused, matrix};
+use crate::{answers, assert_projections, assert_refused, matrix};
 
 #[test]
 fn files_of_either_precision_and_order_give_the_result_of_the_array() {
@@ -29,12 +29,12 @@ fn files_of_either_precision_and_order_give_the_result_of_the_array() {
             expected
         );
         write_npy(&path, &rows.mapv(f64::from)).unwrap();
-        assert_eq!(
-            settings
-                .fit_transform(&NpyFile::open(&path).unwrap())
-                .unwrap(),
-            expected
-        );
+        let (pca, projected) = settings
+            .fit_transform(&NpyFile::open(&path).unwrap())
+            .unwrap();
+        assert_eq!(pca, expected.0);
+        // Only rows of f32 are projected without being centred first, which moves a last digit.
+        assert_projections(&projected, &expected.1.mapv(f64::from), 1e-6);
     }
 }
 

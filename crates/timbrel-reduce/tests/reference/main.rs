@@ -50,3 +50,20 @@ fn assert_refused<T: std::fmt::Debug>(result: timbrel_reduce::Result<T>, cause: 
     let message = result.unwrap_err().to_string();
     assert!(message.contains(cause), "{message}");
 }
+
+/// These can be shared between threads, printed and copied, or the tests do not compile.
+const _: () = {
+    use timbrel_reduce::*;
+    const fn is_value<T: Clone + std::fmt::Debug + Send + Sync + 'static>() {}
+    const fn is_error<T: std::error::Error + Send + Sync + 'static>() {}
+    is_value::<(
+        PcaSettings,
+        Pca,
+        Spectrum,
+        Scaler,
+        Selection,
+        NpyFile,
+        Block,
+    )>();
+    is_error::<Error>();
+};
