@@ -165,6 +165,8 @@ fn irmas_scores_are_those_of_scikit_learn() {
         ("--c 1000 --gamma 0.001", 0.5480, 0.003),
         ("--c 0.05 --gamma 1", 0.3647, 0.003),
         ("--kernel linear --balanced", 0.4778, 0.003),
+        ("--balanced --c 0.001", 0.0217, 0.003),
+        ("--balanced --c 0.00100001", 0.1261, 0.003),
         ("--one-versus-rest", 0.5585, 0.003),
         ("--model knn --paper", 0.5362, 0.003),
         ("--model knn --k 4 --metric chebyshev", 0.3776, 0.003),

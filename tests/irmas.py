@@ -17,6 +17,8 @@ MODELS = {
     "--c 1000 --gamma 0.001": SVC(C=1000, gamma=0.001),
     "--c 0.05 --gamma 1": SVC(C=0.05, gamma=1),
     "--kernel linear --balanced": SVC(kernel="linear", class_weight="balanced"),
+    "--balanced --c 0.001": SVC(C=0.001, class_weight="balanced"),
+    "--balanced --c 0.00100001": SVC(C=0.00100001, class_weight="balanced"),
     "--one-versus-rest": OneVsRestClassifier(SVC()),
     "--model knn --paper": KNeighborsClassifier(105),
     "--model knn --k 4 --metric chebyshev": KNeighborsClassifier(4, metric="chebyshev"),

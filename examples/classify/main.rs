@@ -127,18 +127,7 @@ fn classify(options: &Options) -> Result<()> {
         report.to_string()
     };
     if let Some(path) = &options.plot {
-        // A row with several labels stands under the one that was found, or else under its first.
-        let rows = truth.iter().zip(&predicted);
-        let shown: Vec<_> = rows
-            .map(|(listed, &guess)| {
-                if listed.contains(&guess) {
-                    guess
-                } else {
-                    listed[0]
-                }
-            })
-            .collect();
-        let confusion = Confusion::new(&shown, &predicted, classes.names().len())?;
+        let confusion = Confusion::from_label_lists(&truth, &predicted, classes.names().len())?;
         let title = format!("Accuracy {:.1}%", 100.0 * report.accuracy);
         ConfusionMatrix::new(confusion.matrix(), classes.names())
             .title(title)

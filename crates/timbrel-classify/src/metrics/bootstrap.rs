@@ -60,7 +60,8 @@ impl Bootstrap {
         rows: usize,
         metric: impl Fn(&[usize]) -> Option<f64> + Sync,
     ) -> Result<Option<Interval>> {
-        self.over_groups(&(0..rows).collect::<Vec<_>>(), metric)
+        let intervals = self.draw(rows, &|rows| vec![metric(rows)])?;
+        Ok(intervals.into_iter().next().flatten())
     }
 
     /// Draws whole groups, given each row's group. Clips of one song or artist are right or wrong
@@ -81,12 +82,20 @@ impl Bootstrap {
         groups: &[G],
         metrics: impl Fn(&[usize]) -> Vec<Option<f64>> + Sync,
     ) -> Result<Vec<Option<Interval>>> {
-        self.draw(&rows_by_key(groups), &metrics)
+        let groups = rows_by_key(groups);
+        self.draw(groups.len(), &|drawn| {
+            let mut rows = Vec::with_capacity(drawn.len());
+            for &group in drawn {
+                rows.extend(groups[group].iter().copied());
+            }
+            metrics(&rows)
+        })
     }
 
+    /// Each sample is `count` indices below `count`.
     fn draw(
         &self,
-        groups: &[Vec<usize>],
+        count: usize,
         metrics: &(dyn Fn(&[usize]) -> Vec<Option<f64>> + Sync),
     ) -> Result<Vec<Option<Interval>>> {
         let Self {
@@ -110,17 +119,16 @@ impl Bootstrap {
         let draws = (0..resamples).into_par_iter().map(|draw| {
             let mut random = ChaCha8Rng::seed_from_u64(seed);
             random.set_stream(draw as u64);
-            let drawn = groups
-                .iter()
-                .flat_map(|_| &groups[random.random_range(0..groups.len())]);
-            metrics(&drawn.copied().collect::<Vec<_>>())
+            metrics(&Vec::from_iter(
+                (0..count).map(|_| random.random_range(0..count)),
+            ))
         });
         let draws: Vec<_> = draws.collect();
         let interval = |metric: usize| {
             let values = draws.iter().filter_map(|values| *values.get(metric)?);
             let mut values: Vec<f64> = values.filter(|value| !value.is_nan()).collect();
             values.sort_unstable_by(f64::total_cmp);
-            (groups.len() >= 2 && 2 * values.len() >= resamples).then(|| Interval {
+            (count >= 2 && 2 * values.len() >= resamples).then(|| Interval {
                 low: quantile(&values, (1.0 - confidence) / 2.0),
                 high: quantile(&values, (1.0 + confidence) / 2.0),
             })

@@ -32,6 +32,22 @@ impl Confusion {
         Ok(Self(matrix))
     }
 
+    /// Counts rows that list one or more labels, as IRMAS's test clips do. A row stands under the
+    /// label that was found, or else under its first. One without labels is left out.
+    pub fn from_label_lists(
+        truth: &[Vec<usize>],
+        predicted: &[usize],
+        classes: usize,
+    ) -> Result<Self> {
+        check_count("predictions", truth.len(), predicted.len())?;
+        let rows = truth.iter().zip(predicted).filter_map(|(listed, &guess)| {
+            let found = listed.iter().find(|&&label| label == guess);
+            Some((*found.or(listed.first())?, guess))
+        });
+        let (truth, predicted): (Vec<_>, Vec<_>) = rows.unzip();
+        Self::new(&truth, &predicted, classes)
+    }
+
     /// The counts, of shape (true class, predicted class).
     pub fn matrix(&self) -> ArrayView2<'_, usize> {
         self.0.view()

@@ -70,22 +70,6 @@ impl Variable {
     fn can_fall(&self) -> bool {
         self.value > self.low
     }
-
-    /// A value within rounding of a bound goes onto it. Left free, it alone could set the bias.
-    #[inline(always)]
-    fn moved_by(&self, step: f64) -> f64 {
-        let (value, rounding) = (self.value + step, 1e-12 * step.abs());
-        let value = if self.high - value <= rounding {
-            self.high
-        } else {
-            value
-        };
-        if value - self.low <= rounding {
-            self.low
-        } else {
-            value
-        }
-    }
 }
 
 /// The highest gradient that can rise, and the lowest that can fall. They meet at the optimum.
@@ -295,11 +279,21 @@ impl Problem {
         let optimum =
             f64::from((self.gradient.at(rising) - self.gradient.at(falling)) / (2.0 * curvature));
         let (up, down) = (self.variables[rising], self.variables[falling]);
-        let (room_up, room_down) = (up.high - up.value, down.value - down.low);
-        let step = optimum.min(room_up).min(room_down);
-        self.assign(rising, up.moved_by(step));
-        self.assign(falling, down.moved_by(-step));
-        step
+        // These are LIBSVM's operations, roundings and all. With balanced weights and a small C, the
+        // bounds of the two classes cancel but for their last digits. What is left over keeps one
+        // variable off its bound, and that one sets the bias.
+        let sum = up.value + down.value;
+        let (mut raised, mut lowered) = (up.value + optimum, down.value - optimum);
+        if sum > up.high + down.low {
+            if raised > up.high {
+                (raised, lowered) = (up.high, sum - up.high);
+            }
+        } else if lowered < down.low {
+            (raised, lowered) = (sum - down.low, down.low);
+        }
+        self.assign(rising, raised.min(up.high));
+        self.assign(falling, lowered.max(down.low));
+        optimum.min(up.high - up.value).min(down.value - down.low)
     }
 }
 

@@ -81,6 +81,7 @@ def learner_answers() -> dict[str, Any]:
         "soft": svm(C=0.01, gamma=0.5),
         "linear": svm(C=10, kernel="linear"),
         "balanced": svm(class_weight="balanced"),
+        "all at their bounds": svm(C=0.001, class_weight="balanced"),
         "weighted": svm(class_weight={0: 0.5, 1: 1, 2: 2, 3: 4}),
     }
     columns = [[0, 1], [1, 2, 4], [0, 3], [0, 1, 2]]

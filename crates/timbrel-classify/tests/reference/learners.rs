@@ -50,6 +50,14 @@ fn pairwise_machines_decide_as_in_scikit_learn() {
         ),
         ("balanced", weighted(ClassWeights::Balanced), 3e-4),
         (
+            "all at their bounds",
+            SvmSettings {
+                c: 0.001,
+                ..weighted(ClassWeights::Balanced)
+            },
+            3e-4,
+        ),
+        (
             "weighted",
             weighted(ClassWeights::Given(vec![0.5, 1.0, 2.0, 4.0])),
             3e-4,

@@ -48,3 +48,15 @@ fn data() -> Data {
         answers,
     }
 }
+
+/// These can be shared between threads, printed and copied, or the tests do not compile.
+const _: () = {
+    use timbrel_classify::{metrics::*, *};
+    const fn is_value<T: Clone + std::fmt::Debug + Send + Sync + 'static>() {}
+    const fn is_error<T: std::error::Error + Send + Sync + 'static>() {}
+    is_value::<(SvmSettings, NeighboursSettings, ExtraTreesSettings)>();
+    is_value::<(Hierarchy<Svm>, Neighbours, ExtraTrees, Node, Taxonomy)>();
+    is_value::<(Folds, Fold, GridSearch, Bootstrap, Interval)>();
+    is_value::<(Confusion, ClassCounts, Average, Ranking)>();
+    is_error::<Error>();
+};

@@ -172,3 +172,13 @@ fn intervals_match_scipy_and_copies_in_a_group_do_not_narrow_them() {
     );
     assert_eq!(bootstrap.over_groups(&["one"; 9], mean).unwrap(), None);
 }
+
+#[test]
+fn a_row_of_several_labels_stands_under_the_one_found_or_its_first() {
+    let truth = [vec![0, 1], vec![2, 0], vec![]];
+    let confusion = Confusion::from_label_lists(&truth, &[1, 1, 0], 3).unwrap();
+    assert_eq!(
+        confusion.matrix(),
+        ndarray::array![[0, 0, 0], [0, 1, 0], [0, 1, 0]]
+    );
+}

@@ -1,6 +1,6 @@
-//! The metrics and their intervals, as JSON and as text.
+//! The metrics and their intervals.
 
-use std::fmt::{self, Display, Formatter};
+mod text;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -54,6 +54,8 @@ struct ClassReport {
     name: String,
     positives: usize,
     negatives: usize,
+    #[serde(skip)]
+    chance_ap: Option<f64>,
     ap: Option<f64>,
     auc: Option<f64>,
     f1: Option<f64>,
@@ -109,6 +111,7 @@ impl Report {
                 name: name.clone(),
                 positives,
                 negatives,
+                chance_ap: ranking.chance_precision(),
                 // Without a negative, any scores have an AP of 1.
                 ap: ranking.average_precision().filter(|_| negatives > 0),
                 auc: ranking.roc_auc(),
@@ -134,9 +137,7 @@ impl Report {
             macro_ap: mean(|class| class.ap),
             macro_auc: mean(|class| class.auc),
             macro_f1: mean(|class| class.f1),
-            chance_macro_ap: mean(|class| {
-                Some(class.positives as f64 / (class.positives + class.negatives) as f64)
-            }),
+            chance_macro_ap: mean(|class| class.chance_ap),
             macro_classes: averaged.map(|class| class.name.clone()).collect(),
             micro_f1: counts.micro_average().f1,
             hamming_loss: hamming_loss(outcomes.truth.view(), outcomes.found.view())?,
@@ -170,116 +171,6 @@ impl Report {
                 let ClassIntervals { ap, auc, f1 } = &mut class.intervals;
                 [(class.ap, ap), (class.auc, auc), (class.f1, f1)]
             }))
-    }
-}
-
-fn shown(value: Option<f64>, interval: Interval) -> String {
-    let value = value.map_or("-".to_owned(), |value| format!("{value:.3}"));
-    value
-        + &interval.map_or(String::new(), |[low, high]| {
-            format!(" ({low:.2}-{high:.2})")
-        })
-}
-
-impl Display for Report {
-    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let width = self
-            .classes
-            .iter()
-            .map(|class| class.name.chars().count())
-            .fold(6, usize::max)
-            .min(80);
-        let mut line = |[name, present, absent, ap, auc, f1, precision, recall]: [&str; 8]| {
-            let line = format!(
-                "{name:width$} {present:>7} {absent:>6}  {ap:18} {auc:18} {f1:18} {precision:10} {recall}"
-            );
-            writeln!(out, "{}", line.trim_end())
-        };
-        line([
-            "class",
-            "present",
-            "absent",
-            "AP",
-            "ROC-AUC",
-            "F1",
-            "precision",
-            "recall",
-        ])?;
-        for class in &self.classes {
-            line([
-                &class.name,
-                &class.positives.to_string(),
-                &class.negatives.to_string(),
-                &shown(class.ap, class.intervals.ap),
-                &shown(class.auc, class.intervals.auc),
-                &shown(class.f1, class.intervals.f1),
-                &shown(class.precision, None),
-                &shown(class.recall, None),
-            ])?;
-        }
-        let ap = shown(self.macro_ap, self.intervals.macro_ap);
-        let auc = shown(self.macro_auc, self.intervals.macro_auc);
-        line([
-            "macro",
-            "",
-            "",
-            &ap,
-            &auc,
-            &shown(self.macro_f1, self.intervals.macro_f1),
-            "",
-            "",
-        ])?;
-        line([
-            "chance",
-            "",
-            "",
-            &shown(self.chance_macro_ap, None),
-            "",
-            "",
-            "",
-            "",
-        ])?;
-
-        writeln!(
-            out,
-            "\nmicro F1 {:.3}, Hamming loss {}",
-            self.micro_f1,
-            shown(self.hamming_loss, None)
-        )?;
-        writeln!(
-            out,
-            "exact match of {}:",
-            self.exact_match_classes.join(", ")
-        )?;
-        writeln!(
-            out,
-            "  {} on {} clips",
-            shown(self.exact_match, self.intervals.exact_match),
-            self.exact_match_clips
-        )?;
-        writeln!(
-            out,
-            "  {} on the {} of one instrument",
-            shown(self.exact_match_single, None),
-            self.exact_match_single_clips
-        )?;
-        let names = self.classes.iter().map(|class| &class.name);
-        let rare: Vec<&str> = names
-            .filter(|name| !self.macro_classes.contains(name))
-            .map(String::as_str)
-            .collect();
-        if !rare.is_empty() {
-            writeln!(
-                out,
-                "not in the macro averages, with under {FEWEST_CLIPS} clips present or absent: {}",
-                rare.join(", ")
-            )?;
-        }
-        write!(
-            out,
-            "{} clips in {} groups; brackets hold 95% intervals from drawing whole groups",
-            self.clips, self.groups
-        )
     }
 }
 
