@@ -449,6 +449,18 @@ fn a_run_resumes_by_cell_but_never_with_other_audio() {
     fs::write(&files("out/cells")[0], "{\"cut").unwrap();
     fs::write(&files("cache/features")[0], "cut").unwrap();
     assert_eq!((kept_cells(), confusions()), (2, first));
+    let seconds = bench.result()["seconds"].clone();
+    assert_eq!(kept_cells(), 3);
+    assert_eq!(
+        bench.result()["seconds"],
+        seconds,
+        "the earlier time is lost"
+    );
+    let one = bench.run("musdb18-hierarchies --per-class 10 --epochs 2 --cell flat");
+    assert_eq!(
+        (cells(&one).len(), &cells(&one)[0]["name"]),
+        (1, &"flat".into())
+    );
 
     bench.run("musdb18-dense --per-class 10 --epochs 1");
     assert_eq!(
@@ -472,6 +484,7 @@ fn mistakes_are_named() {
     for (arguments, words) in [
         ("musdb", "musdb18-dense"),
         ("musdb18-dense --quick", "data"),
+        ("musdb18-cnn --cell melon", "dB-MFCC"),
         ("questions --paper", "leave out --paper"),
         ("irmas-svm --seconds NaN", "from 0.5 to 300"),
     ] {

@@ -377,7 +377,7 @@ fn questions() -> Experiment {
         single(DbCqt),
         seven.cell("dense, unscaled", Dense(Reduction::UnscaledComponents(180), Flat(Softmax))),
         seven.cell("dense, hierarchy", Dense(MEDLEYDB_PCA, Hierarchy("medleydb-2", Softmax, Softmax))),
-        seven.cell("mel + dB-MFCC + CQT", cnn(&[Mel, DbMfcc, Cqt])),
+        seven.cell("mel + dB-MFCC + CQT", cnn(&[Mel, DbMfcc, UsualCqt])),
         trio.cell("mixtures, mel", cnn(&[Mel])),
         trio.cell("mixtures, mel + stereo position", cnn(&[Mel, StereoPosition])),
         means.cell("means", dense),

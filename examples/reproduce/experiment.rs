@@ -1,5 +1,6 @@
 //! The terms in which an experiment is declared.
 
+use anyhow::{Result, ensure};
 use common::pipeline::Select;
 use timbrel_classify::Metric;
 use timbrel_features::Summary;
@@ -19,6 +20,23 @@ impl Experiment {
     /// A study varies single steps of the procedure, and needs more data than a quick look does.
     pub fn is_study(&self) -> bool {
         !self.comparisons.is_empty()
+    }
+
+    /// With the cells of these names alone, and the comparisons among them. No names keep all.
+    pub fn with_only(mut self, names: &[String]) -> Result<Self> {
+        let known = Vec::from_iter(self.cells.iter().map(|cell| &cell.name));
+        for name in names {
+            ensure!(
+                known.contains(&name),
+                "{} has no cell {name:?}: choose among {known:?}",
+                self.name
+            );
+        }
+        let is_kept = |name: &str| names.is_empty() || names.iter().any(|kept| kept == name);
+        self.cells.retain(|cell| is_kept(&cell.name));
+        self.comparisons
+            .retain(|(cell, against)| is_kept(cell) && is_kept(against));
+        Ok(self)
     }
 
     /// Each data set, with the cells that use it.

@@ -15,6 +15,7 @@ mod published;
 mod report;
 mod runner;
 mod setup;
+mod stand_in;
 
 use std::io::{Write, stdout};
 use std::path::PathBuf;
@@ -48,6 +49,9 @@ struct Arguments {
     /// The folder for the results
     #[arg(long, value_name = "DIR", required_unless_present_any = ["list", "estimate"])]
     out: Option<PathBuf>,
+    /// Run only the cell of this name. It can be given several times
+    #[arg(long = "cell", value_name = "NAME")]
+    cells: Vec<String>,
     /// Only time one step of each network, and print the time and disk that the whole corpus needs
     #[arg(long)]
     estimate: bool,
@@ -79,16 +83,11 @@ fn run(arguments: &Arguments) -> Result<()> {
         }
         return Ok(());
     };
+    let names = Vec::from_iter(experiments.iter().map(|experiment| experiment.name)).join(", ");
     let experiment = experiments
-        .iter()
+        .into_iter()
         .find(|experiment| experiment.name == name)
-        .with_context(|| {
-            let names = Vec::from_iter(experiments.iter().map(|experiment| experiment.name));
-            format!(
-                "there is no experiment {name:?}: choose one of {}",
-                names.join(", ")
-            )
-        })?;
+        .with_context(|| format!("there is no experiment {name:?}: choose one of {names}"))?;
     let setup = Setup {
         is_study: experiment.is_study(),
         ..arguments.setup
@@ -97,6 +96,7 @@ fn run(arguments: &Arguments) -> Result<()> {
         !(setup.is_study && setup.paper),
         "{name} sets the published steps against the corrected ones: leave out --paper"
     );
+    let experiment = &experiment.with_only(&arguments.cells)?;
 
     let (false, Some(root), Some(out)) = (arguments.estimate, &arguments.data, &arguments.out)
     else {

@@ -41,7 +41,11 @@ pub struct Outcome {
     pub instruments_heard: Option<f64>,
     pub model: Value,
     pub dataset: Value,
+    /// The time of training and testing.
     pub seconds: f64,
+    /// The time since the cell before it, which went on reading, mixing and features.
+    #[serde(default)]
+    pub preparation_seconds: f64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -63,7 +67,12 @@ pub struct ClassScores {
 }
 
 impl Outcome {
-    pub fn new(problem: &Problem, answers: Answers, seconds: f64) -> Result<Self> {
+    pub fn new(
+        problem: &Problem,
+        answers: Answers,
+        seconds: f64,
+        preparation_seconds: f64,
+    ) -> Result<Self> {
         let Problem {
             names,
             truth,
@@ -98,16 +107,7 @@ impl Outcome {
                         loss: mean(&answers.losses),
                     }
                 });
-        // A clip with several labels stands in the row of the one that was found, or of its first.
-        let row = |(labels, answer): (&Vec<usize>, &usize)| {
-            if labels.contains(answer) {
-                *answer
-            } else {
-                labels[0]
-            }
-        };
-        let rows = Vec::from_iter(truth.iter().zip(predicted).map(row));
-        let confusion = Confusion::new(&rows, predicted, names.len() + 1)?;
+        let confusion = Confusion::from_label_lists(truth, predicted, names.len() + 1)?;
         let instruments = |class: usize| {
             let code = codes.as_ref()?.outer_iter().nth(class)?;
             Some(code.iter().filter(|&&plays| plays).count() as f64)
@@ -135,6 +135,7 @@ impl Outcome {
             model: answers.model,
             dataset: serde_json::to_value(&problem.clips.settings)?,
             seconds,
+            preparation_seconds,
         })
     }
 }

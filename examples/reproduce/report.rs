@@ -29,6 +29,7 @@ pub struct Report {
     pub data: DataNote,
     pub seeds: Vec<u64>,
     settings: Setup,
+    /// The time that went into these cells, in this run and in any that it resumed.
     pub seconds: f64,
     pub cells: Vec<CellReport>,
     pub comparisons: Vec<Comparison>,
@@ -76,13 +77,13 @@ pub fn mean_and_spread(values: impl Iterator<Item = f64>) -> (f64, Option<f64>) 
 }
 
 impl Report {
-    pub fn new(
-        run: &Run,
-        data: DataNote,
-        mut outcomes: HashMap<&str, Vec<Outcome>>,
-        seconds: f64,
-    ) -> Self {
+    pub fn new(run: &Run, data: DataNote, mut outcomes: HashMap<&str, Vec<Outcome>>) -> Self {
         let experiment = run.experiment;
+        let runs = experiment
+            .cells
+            .iter()
+            .flat_map(|cell| &outcomes[cell.name.as_str()]);
+        let seconds = runs.map(|run| run.preparation_seconds + run.seconds).sum();
         let compare = |&(cell, against): &(&'static str, &'static str)| {
             let pairs = outcomes[cell].iter().zip(&outcomes[against]);
             let differences =

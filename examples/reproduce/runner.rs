@@ -8,18 +8,18 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use common::cli::warn;
+use common::cli::{say, warn};
 use common::feature_cache::hash;
 
 use crate::clips::Clips;
 use crate::corpus::{self, Opened};
 use crate::estimate::Estimate;
-use crate::experiment::{Cell, Experiment};
+use crate::experiment::{Cell, Experiment, Source};
 use crate::files::write_text;
 use crate::fit::{self, Projections};
 use crate::outcome::Outcome;
 use crate::problem::Problem;
-use crate::report::{DataNote, Report};
+use crate::report::{DataNote, HAMMING_NOTICE, Report};
 use crate::setup::Setup;
 
 /// Raise this when a change to training or to `Outcome` should make finished cells run again.
@@ -38,7 +38,7 @@ pub struct Run<'a> {
 
 impl Run<'_> {
     pub fn carry_out(&self) -> Result<Report> {
-        let (start, name) = (Instant::now(), self.experiment.name);
+        let (mut last_finish, name) = (Instant::now(), self.experiment.name);
         let groups = self.experiment.cells_by_data();
         let (mut corpora, mut warnings) = (HashMap::<_, Opened>::new(), Vec::new());
         for (data, _) in &groups {
@@ -50,30 +50,7 @@ impl Run<'_> {
         }
         let source = groups[0].0.source;
         let is_stand_in = corpora[&source].is_stand_in;
-        let estimate = Estimate::new(
-            self.experiment,
-            &self.setup,
-            self.seeds.end - self.seeds.start,
-            is_stand_in,
-        )?;
-        let standing = if is_stand_in { "a stand-in for " } else { "" };
-        eprintln!(
-            "{name}: the {} procedure on {standing}{}",
-            self.setup.procedure(),
-            source.name()
-        );
-        eprintln!(
-            "estimate, if nothing is done yet: {estimate}, in {}",
-            self.cache.display()
-        );
-        if self
-            .experiment
-            .cells
-            .iter()
-            .any(|cell| self.setup.has_hamming_loss(cell))
-        {
-            common::cli::warn(crate::report::HAMMING_NOTICE);
-        }
+        self.announce(source, is_stand_in)?;
         let finished = self.out.join("cells");
         fs::create_dir_all(&finished)
             .with_context(|| format!("cannot create {}", finished.display()))?;
@@ -93,20 +70,20 @@ impl Run<'_> {
                 tell(&clips.warnings, &mut warnings);
                 let mut projections = Projections::default();
                 for cell in cells {
-                    let (outcome, is_kept) =
-                        self.cell(cell, &clips, &mut projections, &finished)
-                            .with_context(|| format!("{name}, cell \"{}\"", cell.name))?;
-                    done += 1;
+                    let (outcome, is_kept) = self
+                        .cell(cell, &clips, &mut projections, &finished, last_finish)
+                        .with_context(|| format!("{name}, cell \"{}\"", cell.name))?;
+                    (done, last_finish) = (done + 1, Instant::now());
                     let how = if is_kept {
                         "from an earlier run".to_owned()
                     } else {
                         format!("in {:.1} s", outcome.seconds)
                     };
-                    eprintln!(
+                    say(format_args!(
                         "[{done}/{total}] {}, seed {seed}: {:.1}% {how}",
                         cell.name,
                         100.0 * outcome.accuracy
-                    );
+                    ));
                     outcomes.entry(&cell.name).or_default().push(outcome);
                 }
             }
@@ -123,12 +100,35 @@ impl Run<'_> {
                 .count(),
             warnings,
         };
-        Ok(Report::new(
-            self,
-            data,
-            outcomes,
-            start.elapsed().as_secs_f64(),
-        ))
+        Ok(Report::new(self, data, outcomes))
+    }
+
+    /// Says what is about to run, and how long that may take.
+    fn announce(&self, source: Source, is_stand_in: bool) -> Result<()> {
+        let Self {
+            experiment, setup, ..
+        } = self;
+        let seeds = self.seeds.end - self.seeds.start;
+        let estimate = Estimate::new(experiment, setup, seeds, is_stand_in)?;
+        let standing = if is_stand_in { "a stand-in for " } else { "" };
+        say(format_args!(
+            "{}: the {} procedure on {standing}{}",
+            experiment.name,
+            setup.procedure(),
+            source.name()
+        ));
+        say(format_args!(
+            "estimate, if nothing is done yet: {estimate}, in {}",
+            self.cache.display()
+        ));
+        if experiment
+            .cells
+            .iter()
+            .any(|cell| setup.has_hamming_loss(cell))
+        {
+            warn(HAMMING_NOTICE);
+        }
+        Ok(())
     }
 
     /// The outcome, and whether it was kept from a run with the same clips and settings.
@@ -138,6 +138,7 @@ impl Run<'_> {
         clips: &Clips,
         projections: &mut Projections,
         finished: &Path,
+        last_finish: Instant,
     ) -> Result<(Outcome, bool)> {
         let settings = format!("{cell:?} {:?} {:?}", self.setup, clips.settings);
         let key = hash([
@@ -155,7 +156,9 @@ impl Run<'_> {
         let start = Instant::now();
         let problem = Problem::new(cell, clips)?;
         let answers = fit::answers(&problem, projections, self.cache)?;
-        let outcome = Outcome::new(&problem, answers, start.elapsed().as_secs_f64())?;
+        let [seconds, preparation_seconds] =
+            [start.elapsed(), start - last_finish].map(|time| time.as_secs_f64());
+        let outcome = Outcome::new(&problem, answers, seconds, preparation_seconds)?;
         write_text(&path, &serde_json::to_string(&outcome)?)?;
         Ok((outcome, false))
     }

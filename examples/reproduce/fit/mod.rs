@@ -2,6 +2,7 @@
 
 mod dense;
 mod images;
+mod reduction;
 mod summaries;
 
 use std::path::Path;
@@ -11,7 +12,7 @@ use common::network::NetworkSettings;
 use serde_json::{Value, json};
 use timbrel_models::Head;
 
-pub use self::dense::Projections;
+pub use self::reduction::Projections;
 pub use self::summaries::grid_fits;
 use crate::experiment::Method;
 use crate::outcome::Answers;
