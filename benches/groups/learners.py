@@ -5,6 +5,7 @@ The learners get synthetic data with the size and difficulty of IRMAS, or IRMAS 
 
 import json
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
@@ -15,12 +16,16 @@ import numpy as np
 from harness import Job, Trial, build
 from sklearn.decomposition import PCA, IncrementalPCA
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+
+from . import _learner_tools
 
 # Training rows, their labels, test rows, and for each test row which classes count as right.
 Table = tuple[Any, Any, Any, Any]
@@ -60,7 +65,7 @@ def pca(
     rows = decaying(*shape, dtype)
     np.save(folder / "rows.npy", rows)
     peer = IncrementalPCA(keep, batch_size=batch_rows) if batch_rows else PCA(keep)
-    exact = peer if batch_rows else PCA(keep, svd_solver="full")
+    exact = peer if batch_rows else PCA(keep, svd_solver="covariance_eigh" if shape[0] > shape[1] > 1000 else "full")
     kind = "variance" if keep < 1 else "components"
 
     def error(ours: Any, _: Any) -> float:
@@ -112,10 +117,10 @@ def learner(
     """Standardises, fits and predicts. With `options`, that is the work of the example, from CSV files."""
     rows, labels, test, is_right = saved(table(), folder)
     pipeline = make_pipeline(StandardScaler(), peer)
-    is_random = "trees" in job
+    is_random = isinstance(peer, ExtraTreesClassifier | MLPClassifier)
 
     def error(ours: Any, reference: Any) -> float:
-        """Forests are random, so only their accuracies can agree. The others must agree row by row."""
+        """Forests and networks are random, so only their accuracies can agree. The others must agree row by row."""
         if options:
             ours = np.array(json.loads(ours.tobytes())["predictions"], dtype=int)
         if is_random:
@@ -188,6 +193,8 @@ def trees(**options: Any) -> Callable[[Path], Trial]:
 
 
 def jobs() -> Iterator[Job]:
+    # The network is stopped early on both sides.
+    warnings.simplefilter("ignore", ConvergenceWarning)
     small, wide = partial(synthetic, 300, 100, 25), partial(synthetic, 2800, 700, 180)
     yield "pca-wide", partial(pca, (500, 150_000), 0.9)
     yield "pca-wide-small", partial(pca, (100, 5000), 0.9)
@@ -195,6 +202,8 @@ def jobs() -> Iterator[Job]:
     yield "pca-tall-f64", partial(pca, (100_000, 200), 20, dtype=np.float64)
     yield "pca-tall-narrow", partial(pca, (200_000, 25), 5)
     yield "pca-square", partial(pca, (3000, 2000), 20)
+    yield "pca-square-small", partial(pca, (600, 300), 10)
+    yield "pca-square-large", partial(pca, (40_000, 2000), 20)
     yield "pca-incremental", partial(pca, (1000, 10_000), 180, batch_rows=250)
     yield "pca-incremental-tall", partial(pca, (20_000, 200), 20, batch_rows=1000)
     yield "svm", svm(5, 0.1)
@@ -211,8 +220,14 @@ def jobs() -> Iterator[Job]:
     yield "trees-wide", trees(table=wide)
     yield "pca-wide-example", partial(pca, (500, 150_000), 0.9, from_file=True)
     yield "pca-tall-example", partial(pca, (100_000, 200), 20, from_file=True)
+    yield "pca-square-example", partial(pca, (3000, 2000), 20, from_file=True)
     yield "pca-incremental-example", partial(pca, (1000, 10_000), 180, batch_rows=250, from_file=True)
     yield "svm-example", svm(5, 0.1, options="--paper")
     yield "svm-grid-example", partial(grid, from_file=True)
     yield "neighbours-example", neighbours(105, options="--model knn --paper")
     yield "trees-example", trees(options="--model trees")
+    yield (
+        "mlp-example",
+        partial(learner, {}, MLPClassifier(max_iter=30, random_state=0), options="--model mlp --epochs 30"),
+    )
+    yield from _learner_tools.jobs()

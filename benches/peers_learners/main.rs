@@ -1,5 +1,7 @@
 //! Our side of `python benches/peers.py learners`.
 
+mod tools;
+#[path = "../worker/mod.rs"]
 mod worker;
 
 use std::path::PathBuf;
@@ -44,6 +46,7 @@ enum Job {
         power: f32,
     },
     Trees {},
+    Tool(tools::Tool),
     /// A command line, whose result is its standard output.
     Example(Vec<String>),
 }
@@ -114,6 +117,7 @@ fn main() -> anyhow::Result<()> {
                 ))
             });
         }
+        Job::Tool(tool) => return tool.serve(&read_npy(folder.join("rows.npy"))?, &labels()?),
         Job::Example(command) => {
             return worker::serve(|| {
                 let output = Command::new(&command[0])
