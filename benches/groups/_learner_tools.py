@@ -77,7 +77,7 @@ def whole(work: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Call]:
 
 
 class Tool(NamedTuple):
-    """`prepare` takes rows and labels, and gives the call to time. A wide tolerance is for draws or folds that differ."""
+    """`prepare` takes rows and labels, and gives the call to time. Random jobs have wide tolerances."""
 
     prepare: Callable[[Any, Any], Call]
     usual_rows: int = 10_000
