@@ -121,13 +121,13 @@ fn failures_name_the_file_and_the_place() {
         (
             TEST.replace("signal", "other"),
             "",
-            "test.csv has the column \"other\"",
+            "test.csv: it has the column \"other\"",
         ),
         (TEST.to_owned(), "--model knn --k 31", "train.csv: k is 31"),
         (
             TEST.to_owned(),
             "--ignore nosie",
-            "train.csv has no column named \"nosie\"",
+            "train.csv: it has no column named \"nosie\"",
         ),
         (
             "signal,constant,label\n0,5,bass\n".to_owned(),
