@@ -125,7 +125,7 @@ def trial(kind: str, peer: Callable[[Any], bytes], make: Callable[[], Any], segm
 
 def jobs() -> Iterator[Job]:
     line = partial(chart, {"linewidth": 2})
-    scatter = partial(chart, {"linestyle": "", "marker": "o", "markeredgewidth": 0, "alpha": 0.7})
+    scatter = partial(chart, {"linestyle": "", "marker": "o", "markersize": 7, "markeredgewidth": 0, "alpha": 0.7})
     for ending, frames, segments, classes, points in (
         ("-small", 87, 1, 3, 1000),
         ("", 5168, 20, 18, 10_000),

@@ -11,6 +11,7 @@ const PLOT_PIXELS: (u32, u32) = (900, 640);
 const LEGEND_ROW_PIXELS: u32 = 24;
 const LEGEND_ROWS: usize = 22;
 const SWATCH_PIXELS: u32 = 40;
+const DOT_OPACITY: f64 = 0.7;
 const MAX_MAGNITUDE: f64 = 1e100;
 
 #[derive(Clone, Debug)]
@@ -176,24 +177,51 @@ impl Chart {
             .x_desc(&self.x_name)
             .y_desc(&self.y_name)
             .draw()?;
-        for (
-            index,
-            Series {
-                points, is_line, ..
-            },
-        ) in self.series.iter().enumerate()
-        {
-            if *is_line && points.len() > 1 {
-                // Segment by segment, since plotters draws spikes where a wide line turns sharply.
-                let style = ink(index).stroke_width(2);
-                chart.draw_series(points.windows(2).map(|ends| PathElement::new(ends, style)))?;
+        let (left, top) = area.get_base_pixel();
+        for (index, series) in self.series.iter().enumerate() {
+            let pixels = series.points.iter().map(|point| chart.backend_coord(point));
+            let pixels: Vec<_> = pixels.map(|(x, y)| (x - left, y - top)).collect();
+            if series.is_line && pixels.len() > 1 {
+                draw_line(area, &pixels, ink(index))?;
             } else {
-                let style = ink(index).mix(0.7).filled();
-                chart.draw_series(points.iter().map(|&point| Circle::new(point, 3, style)))?;
+                draw_dots(area, pixels, ink(index))?;
             }
         }
         Ok(())
     }
+}
+
+/// Of the points that follow each other in one column of pixels, only the outermost show.
+fn draw_line(area: &Area<'_>, pixels: &[(i32, i32)], ink: HSLColor) -> Result<()> {
+    let mut corners = Vec::new();
+    for column in pixels.chunk_by(|one, next| one.0 == next.0) {
+        let outermost = [
+            column.first(),
+            column.iter().min(),
+            column.iter().max(),
+            column.last(),
+        ];
+        corners.extend(outermost.into_iter().flatten().copied());
+    }
+    corners.dedup();
+    if corners.len() == 1 {
+        return draw_dots(area, corners, ink);
+    }
+    // Segment by segment, since plotters draws spikes where a wide line turns sharply.
+    for ends in corners.windows(2) {
+        area.draw(&PathElement::new(ends, ink.stroke_width(2)))?;
+    }
+    Ok(())
+}
+
+/// The dots on one pixel are drawn as one, which is as opaque as all of them.
+fn draw_dots(area: &Area<'_>, mut pixels: Vec<(i32, i32)>, ink: HSLColor) -> Result<()> {
+    pixels.sort_unstable_by_key(|&(x, y)| (y, x));
+    for stack in pixels.chunk_by(PartialEq::eq) {
+        let opacity = 1.0 - (1.0 - DOT_OPACITY).powf(stack.len() as f64);
+        area.draw(&Circle::new(stack[0], 3, ink.mix(opacity).filled()))?;
+    }
+    Ok(())
 }
 
 /// Colours that are far apart: the golden angle in hue, in three lightnesses.
@@ -266,6 +294,21 @@ mod tests {
         );
         let [summed, each] = centres(&Chart::explained_variance([0.6, 0.3, 0.1]).draw().unwrap());
         assert!(summed.0 < 200 && each.0 > 300, "{summed:?} {each:?}");
+    }
+
+    #[test]
+    fn one_spike_among_many_points_is_drawn() {
+        let points = (0..20_000).map(|n| (f64::from(n), f64::from(n == 10_007)));
+        let picture = Chart::new("", "").line("", points).draw().unwrap();
+        let pixels = picture.pixels();
+        let is_blue = |y, x| pixels[[y, x, 2]].saturating_sub(pixels[[y, x, 0]]) > 40;
+        for y in [60, 300, 540] {
+            let columns = Vec::from_iter((0..900).filter(|&x| is_blue(y, x)));
+            assert!(
+                !columns.is_empty() && columns.iter().all(|x| x.abs_diff(488) < 5),
+                "{columns:?}"
+            );
+        }
     }
 
     #[test]
