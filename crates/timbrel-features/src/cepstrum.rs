@@ -1,15 +1,16 @@
 //! MFCCs straight from the spectra.
 //!
-//! The floor of the decibels is known only when the last frame is, so the mel powers must wait in
+//! The floor of the decibels is known only when the last frame is, so the mel bands must wait in
 //! memory. As rows they would be scattered on the way out and gathered on the way back, which
-//! costs a fifth of the whole. They wait as columns instead, in the order that they are made.
+//! costs a fifth of the whole. They wait as columns instead, in the order that they are made, and
+//! already in decibels: the logarithms fill the time that the stores spend waiting for memory.
 
 use fearless_simd::prelude::*;
 use ndarray::Array3;
 
 use crate::parallel::{self, TASK_FRAMES, pieces_of_rows};
 use crate::simd::{MAX_LANES, splat, vectorised};
-use crate::steps::{Dct, flat_mut};
+use crate::steps::{Dct, bare_db, flat_mut};
 use crate::{Feature, Floor, Source, Step};
 
 /// The two steps that turn mel powers into MFCCs.
@@ -19,10 +20,11 @@ pub(crate) struct Cepstrum {
     pub(crate) coefficients: usize,
 }
 
-/// One channel's mel powers in one task: for each vector of frames, a vector for each band.
+/// One channel's decibels in one task: for each vector of frames, a vector for each band.
 #[derive(Debug)]
 pub(crate) struct Columns {
     values: Vec<f32>,
+    /// The greatest power.
     peak: f32,
 }
 
@@ -41,7 +43,7 @@ impl Columns {
         (0..frames).step_by(TASK_FRAMES).map(task).collect()
     }
 
-    /// Adds a vector of frames. `frames_left` counts these and the later ones of the task.
+    /// Adds the powers of a vector of frames. `frames_left` counts these and the later ones of the task.
     #[inline(always)]
     pub(crate) fn push<S: Simd>(&mut self, simd: S, column: &[S::f32s], frames_left: usize) {
         let lanes = S::f32s::LEN;
@@ -53,8 +55,9 @@ impl Columns {
             self.peak = self.peak.max(peaks[lane]);
         }
         // In one loop with this, which might call the allocator, the peaks would leave their register.
-        for band in column {
-            self.values.extend_from_slice(band.as_slice());
+        for &band in column {
+            self.values
+                .extend_from_slice(bare_db(simd, band).as_slice());
         }
     }
 }
@@ -93,7 +96,10 @@ impl Cepstrum {
         parallel::map(tasks.iter().zip(outputs), |(task, mut rows)| {
             let channels = task.iter().zip(rows.chunks_mut(self.coefficients));
             for ((columns, rows), &least) in channels.zip(&least) {
-                vectorised!(simd => dct.of_columns(simd, &columns.values, Some(least), rows, 0));
+                vectorised!(simd => {
+                    let floor = bare_db(simd, splat(simd, least));
+                    dct.of_columns(simd, &columns.values, floor, rows, 0);
+                });
             }
         });
     }

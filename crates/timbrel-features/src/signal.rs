@@ -6,6 +6,7 @@ use ndarray::{ArrayBase, ArrayView1, ArrayView2, Data, Ix1, Ix2};
 use serde::{Deserialize, Serialize};
 
 use crate::segment::Segment;
+use crate::steps::mean_of;
 use crate::{Error, Result};
 
 /// More channels than this, and than samples, mean that the axes are swapped.
@@ -133,8 +134,7 @@ impl Channels {
 
 /// A channel without its mean, scaled to a peak of 1.
 pub(crate) fn normalised(samples: &[f32]) -> Vec<f32> {
-    let samples = ArrayView1::from(samples);
-    let mean = samples.fold(0.0, |sum, &sample| sum + f64::from(sample)) / samples.len() as f64;
+    let mean = mean_of(samples, |sample| sample);
     let mut centred: Vec<f32> = samples
         .iter()
         .map(|&sample| (f64::from(sample) - mean) as f32)

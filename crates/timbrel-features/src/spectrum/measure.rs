@@ -107,7 +107,8 @@ fn kernel<S: Simd>(
                             store_column::<S>(values, &mut rows[index * values.len()..], offset);
                         }
                         (Sink::Columns(columns), Some(_)) => {
-                            columns[index].push(simd, values, (frames.end - frame) as usize);
+                            let frames_left = (frames.end - frame) as usize;
+                            apart!(simd, columns[index].push(simd, values, frames_left));
                         }
                         (_, None) => {}
                     }

@@ -6,6 +6,7 @@
 //! numbers do not depend on which frames it is computed with.
 
 mod bank;
+mod butterflies;
 mod complex;
 mod lane_fft;
 mod measure;

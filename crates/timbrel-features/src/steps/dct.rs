@@ -1,26 +1,35 @@
 //! The first coefficients of a DCT-II down each frame.
 //!
 //! Few coefficients are wanted, so this is a matrix product and no FFT. Even coefficients depend
-//! only on the sums of mirrored rows, and odd ones on their differences, which halves the work.
+//! only on the sums of mirrored rows, and odd ones on their differences, which halves the work. The
+//! sums can be folded again in the same way.
 
 use std::f64::consts::PI;
+use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use ndarray::{Array3, ArrayRef3};
 
-use super::decibels::power_db;
 use super::{flat, flat_mut};
 use crate::parallel::{self, TASK_FRAMES, pieces_of_rows};
-use crate::simd::{apart, load, load_some, splat, store_column, vectorised};
+use crate::simd::{MAX_LANES, apart, load, load_some, prefetch, splat, store_some, vectorised};
 
-/// Coefficients are summed this many at a time, each in a register. It is even.
+/// Coefficients are summed this many at a time, each in a register.
 const ABREAST: usize = 10;
 /// Rows are read this many vectors at a time, since each lies in another page of memory.
-const BLOCK_VECTORS: usize = 4;
+const BLOCK_VECTORS: usize = 16;
 
 pub(crate) struct Dct {
     rows: usize,
-    /// For each group of coefficients, their weights for each pair of mirrored rows.
+    /// How many times the rows are folded.
+    folds: u32,
+    groups: Vec<Group>,
+}
+
+/// Coefficients that depend on the same folded rows.
+struct Group {
+    coefficients: Vec<usize>,
+    rows: Range<usize>,
     weights: Vec<[f32; ABREAST]>,
 }
 
@@ -45,40 +54,56 @@ impl Dct {
     pub(crate) fn new(rows: usize, coefficients: usize) -> Self {
         let scale = (2.0 / rows as f64).sqrt();
         let cosine = |step| (scale * (PI * step as f64 / (2 * rows) as f64).cos()) as f32;
-        let circle: Vec<f32> = (0..4 * rows).map(cosine).collect();
-        let pairs = rows.div_ceil(2);
-        let mut weights = vec![[0.0; ABREAST]; coefficients.div_ceil(ABREAST) * pairs];
-        for coefficient in 0..coefficients {
-            let mut step = coefficient;
-            for (pair, weights) in weights[coefficient / ABREAST * pairs..][..pairs]
-                .iter_mut()
-                .enumerate()
-            {
-                let weight = if coefficient == 0 {
-                    (rows as f32).sqrt().recip()
-                } else {
-                    circle[step]
-                };
-                // A middle row is its own mirror, so it is in its sum twice.
-                weights[coefficient % ABREAST] = if 2 * pair + 1 == rows {
-                    weight / 2.0
-                } else {
-                    weight
-                };
-                step += 2 * coefficient;
-                if step >= circle.len() {
-                    step -= circle.len();
+        // Only a quarter of the circle needs cosines.
+        let mut circle: Vec<f32> = (0..=rows).map(cosine).collect();
+        for step in rows + 1..4 * rows {
+            circle.push(-circle[step.abs_diff(2 * rows)]);
+        }
+        let group = |coefficients: &[usize], own_rows: Range<usize>| {
+            let mut weights = vec![[0.0; ABREAST]; own_rows.len()];
+            for (row, weights) in own_rows.clone().zip(&mut weights) {
+                for (weight, &coefficient) in weights.iter_mut().zip(coefficients) {
+                    *weight = match coefficient {
+                        0 => (rows as f32).sqrt().recip(),
+                        _ => circle[coefficient * (2 * row + 1) % circle.len()],
+                    };
                 }
             }
+            Group {
+                coefficients: coefficients.to_vec(),
+                rows: own_rows,
+                weights,
+            }
+        };
+        let (mut groups, mut folds) = (Vec::new(), 0);
+        let mut left: Vec<usize> = (0..coefficients).collect();
+        while left.len() > ABREAST && (rows >> folds) % 2 == 0 {
+            let odd: Vec<_> = left
+                .extract_if(.., |left| *left >> folds & 1 == 1)
+                .collect();
+            let differences = rows >> (folds + 1)..rows >> folds;
+            groups.extend(
+                odd.chunks(ABREAST)
+                    .map(|odd| group(odd, differences.clone())),
+            );
+            folds += 1;
         }
-        Self { rows, weights }
+        groups.extend(
+            left.chunks(ABREAST)
+                .map(|left| group(left, 0..rows >> folds)),
+        );
+        Self {
+            rows,
+            folds,
+            groups,
+        }
     }
 
     /// Transforms the frames that start each row of `input`, whose rows are `stride` apart.
     #[inline(always)]
     fn of_rows<S: Simd>(&self, simd: S, input: &[f32], stride: usize, outputs: &mut [&mut [f32]]) {
         let (lanes, frames) = (S::f32s::LEN, outputs[0].len());
-        let mut block = vec![0.0; BLOCK_VECTORS * self.rows * lanes];
+        let mut block = vec![0.0; BLOCK_VECTORS.min(frames.div_ceil(lanes)) * self.rows * lanes];
         for first in (0..frames).step_by(BLOCK_VECTORS * lanes) {
             let vectors = (frames - first).div_ceil(lanes).min(BLOCK_VECTORS);
             // Lanes past the end of a row get the start of the next, and their results are dropped.
@@ -91,7 +116,7 @@ impl Dct {
             self.of_columns(
                 simd,
                 &block[..vectors * self.rows * lanes],
-                None,
+                splat(simd, f32::NEG_INFINITY),
                 outputs,
                 first,
             );
@@ -99,72 +124,84 @@ impl Dct {
     }
 
     /// Transforms vectors of frames that each have a vector for every row, into `outputs` from
-    /// `first_frame` on. With a `least` power, their decibels are transformed.
+    /// `first_frame` on. Values below `floor` are first raised to it.
     #[inline(always)]
     pub(crate) fn of_columns<S: Simd>(
         &self,
         simd: S,
         columns: &[f32],
-        least: Option<f32>,
+        floor: S::f32s,
         outputs: &mut [&mut [f32]],
         first_frame: usize,
     ) {
         let lanes = S::f32s::LEN;
-        let mut folded = vec![[splat(simd, 0.0); 2]; self.rows.div_ceil(2)];
-        let frames = (first_frame..).step_by(lanes);
-        for (column, frame) in columns.chunks_exact(self.rows * lanes).zip(frames) {
-            let level = apart!(simd, fold(simd, column, least, &mut folded));
-            for (group, weights) in self.weights.chunks_exact(folded.len()).enumerate() {
-                let mut sums = apart!(simd, weighted_sums(simd, &folded, weights));
-                if group == 0 {
-                    sums[0] = level.mul_add((self.rows as f32).sqrt(), sums[0]);
+        let mut folded = vec![splat(simd, 0.0); self.rows];
+        let mut columns = columns.chunks_exact(self.rows * lanes).peekable();
+        let mut frame = first_frame;
+        while let Some(column) = columns.next() {
+            let level = apart!(simd, self.fold(simd, column, floor, &mut folded));
+            // The next column comes from memory meanwhile.
+            let next = columns.peek().copied().unwrap_or_default();
+            let mut ahead = next.as_chunks().0;
+            for group in &self.groups {
+                let lines = ahead.split_off(..group.rows.len().min(ahead.len()));
+                let (rows, lines) = (&folded[group.rows.clone()], lines.unwrap_or_default());
+                let sums = apart!(simd, weighted_sums(simd, rows, &group.weights, lines));
+                for (&coefficient, &sum) in group.coefficients.iter().zip(&sums) {
+                    let sum = match coefficient {
+                        0 => level.mul_add((self.rows as f32).sqrt(), sum),
+                        _ => sum,
+                    };
+                    store_some::<S>(sum, &mut outputs[coefficient][frame..]);
                 }
-                store_column::<S>(&sums, &mut outputs[group * ABREAST..], frame);
             }
+            frame += lanes;
         }
     }
-}
 
-/// The sums and differences of mirrored rows, without the level of the first, which is returned.
-///
-/// A flat frame then gives exact zeros and not rounding noise, which the logarithm of dB-MFCC
-/// would magnify.
-#[inline(always)]
-fn fold<S: Simd>(
-    simd: S,
-    column: &[f32],
-    least: Option<f32>,
-    folded: &mut [[S::f32s; 2]],
-) -> S::f32s {
-    let level = read(simd, column, least);
-    let mirrored = column
-        .chunks_exact(S::f32s::LEN)
-        .zip(column.rchunks_exact(S::f32s::LEN));
-    for (folded, (low, high)) in folded.iter_mut().zip(mirrored) {
-        let (low, high) = (read(simd, low, least), read(simd, high, least));
-        *folded = [(low - level) + (high - level), low - high];
-    }
-    level
-}
-
-#[inline(always)]
-fn read<S: Simd>(simd: S, values: &[f32], least: Option<f32>) -> S::f32s {
-    match least {
-        Some(least) => power_db(simd, load(simd, values), least),
-        None => load(simd, values),
+    /// Each fold leaves the sums of mirrored rows in the lower half, and their differences in the
+    /// upper. All rows first lose the level of the first, which is returned.
+    ///
+    /// A flat frame then gives exact zeros and not rounding noise, which the logarithm of dB-MFCC
+    /// would magnify.
+    #[inline(always)]
+    fn fold<S: Simd>(
+        &self,
+        simd: S,
+        column: &[f32],
+        floor: S::f32s,
+        folded: &mut [S::f32s],
+    ) -> S::f32s {
+        let level = load(simd, column).max(floor);
+        for (folded, row) in folded.iter_mut().zip(column.chunks_exact(S::f32s::LEN)) {
+            *folded = load(simd, row).max(floor) - level;
+        }
+        for fold in 0..self.folds {
+            let (lower, upper) = folded[..self.rows >> fold].split_at_mut(self.rows >> (fold + 1));
+            for (low, high) in lower.iter_mut().zip(upper.iter_mut().rev()) {
+                (*low, *high) = (*low + *high, *high - *low);
+            }
+        }
+        level
     }
 }
 
+/// Also asks for one of the cache lines `ahead` with each row.
 #[inline(always)]
 fn weighted_sums<S: Simd>(
     simd: S,
-    folded: &[[S::f32s; 2]],
+    rows: &[S::f32s],
     weights: &[[f32; ABREAST]],
+    ahead: &[[f32; MAX_LANES]],
 ) -> [S::f32s; ABREAST] {
     let mut sums = [splat(simd, 0.0); ABREAST];
-    for (folded, weights) in folded.iter().zip(weights) {
-        for (index, sum) in sums.iter_mut().enumerate() {
-            *sum = folded[index % 2].mul_add(weights[index], *sum);
+    let mut ahead = ahead.iter();
+    for (row, weights) in rows.iter().zip(weights) {
+        if let Some(line) = ahead.next() {
+            prefetch(simd, line);
+        }
+        for (sum, &weight) in sums.iter_mut().zip(weights) {
+            *sum = row.mul_add(weight, *sum);
         }
     }
     sums

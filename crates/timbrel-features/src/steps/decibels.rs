@@ -76,20 +76,37 @@ impl Floor {
     }
 }
 
-/// The greatest value, or zero. As integers, positive floats keep their order.
+/// The greatest value, or zero.
 pub(super) fn peak(values: &ArrayRef3<f32>, channel: usize) -> f32 {
+    greatest(values, channel, |value| value)
+}
+
+pub(super) fn peak_magnitude(values: &ArrayRef3<f32>, channel: usize) -> f32 {
+    greatest(values, channel, f32::abs)
+}
+
+/// As integers, positive floats keep their order.
+fn greatest(values: &ArrayRef3<f32>, channel: usize, size: impl Fn(f32) -> f32 + Sync) -> f32 {
     let length = values.len() / values.dim().0;
     let values = &flat(values)[channel * length..][..length];
+    let bits = |&value: &f32| size(value).to_bits() as i32;
     let peaks = parallel::map(
         values.chunks(TASK_VALUES),
-        |values| vectorised!(_simd => values.iter().map(|value| value.to_bits() as i32).fold(0, i32::max)),
+        |values| vectorised!(_simd => values.iter().map(bits).fold(0, i32::max)),
     );
     f32::from_bits(peaks.into_iter().fold(0, i32::max) as u32)
 }
 
+/// The decibels of a power, before any floor.
 #[inline(always)]
-pub(super) fn power_db<S: Simd>(simd: S, power: S::f32s, least: f32) -> S::f32s {
-    ln(simd, power.max(least)) * (10.0 * LOG10_E)
+pub(crate) fn bare_db<S: Simd>(simd: S, power: S::f32s) -> S::f32s {
+    ln(simd, power.max(f32::MIN_POSITIVE)) * (10.0 * LOG10_E)
+}
+
+/// The floor comes last, so that MFCCs can take the logarithm before they know it.
+#[inline(always)]
+fn power_db<S: Simd>(simd: S, power: S::f32s, least: f32) -> S::f32s {
+    bare_db(simd, power).max(bare_db(simd, splat(simd, least)))
 }
 
 pub(super) fn from_power(values: CowArray<'_, f32, Ix3>, least: &[f32]) -> Array3<f32> {

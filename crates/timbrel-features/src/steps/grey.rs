@@ -1,9 +1,10 @@
 //! Values as grey levels.
 
+use fearless_simd::prelude::*;
 use ndarray::Array3;
 
 use super::{MAX_VALUE, flat, flat_mut};
-use crate::simd::vectorised;
+use crate::simd::{load, splat, vectorised};
 use crate::{Error, Result};
 
 const WHITE: f32 = 255.0;
@@ -19,10 +20,24 @@ pub(super) fn check(ranges: &[(f32, f32)]) -> Result<()> {
 }
 
 pub(super) fn between_extremes(values: Array3<f32>) -> Array3<f32> {
-    let all = flat(&values).iter().copied();
-    let extremes =
-        vectorised!(_simd => (all.clone().fold(f32::MAX, f32::min), all.fold(f32::MIN, f32::max)));
+    let extremes = vectorised!(simd => extremes_of(simd, flat(&values)));
     between(values, &[extremes])
+}
+
+#[inline(always)]
+fn extremes_of<S: Simd>(simd: S, values: &[f32]) -> (f32, f32) {
+    let (mut low, mut high) = (splat(simd, f32::MAX), splat(simd, f32::MIN));
+    let vectors = values.chunks_exact(S::f32s::LEN);
+    let rest = vectors.remainder().iter().copied();
+    for vector in vectors {
+        (low, high) = (low.min(load(simd, vector)), high.max(load(simd, vector)));
+    }
+    let lows = rest.clone().chain(low.as_slice().iter().copied());
+    let highs = rest.chain(high.as_slice().iter().copied());
+    (
+        lows.fold(f32::MAX, f32::min),
+        highs.fold(f32::MIN, f32::max),
+    )
 }
 
 /// One usable range for all channels. Values that are all the same lie at its bottom.

@@ -8,13 +8,15 @@ mod grey;
 mod shape;
 mod summaries;
 
-use ndarray::{Array3, CowArray, Ix3};
+use ndarray::{Array3, ArrayView3, CowArray, Ix3};
 use serde::{Deserialize, Serialize};
 
 pub use across_rows::Norm;
 pub(crate) use dct::Dct;
 pub use decibels::Floor;
+pub(crate) use decibels::bare_db;
 pub(crate) use shape::{Shape, check_size, flat, flat_mut, zeros};
+pub(crate) use summaries::mean_of;
 
 use crate::error::{check_values, within};
 use crate::{Error, Result, chroma, cqt};
@@ -102,8 +104,18 @@ impl Step {
     /// ```
     pub fn apply<'a>(&self, values: impl Into<CowArray<'a, f32, Ix3>>) -> Result<Array3<f32>> {
         let values = values.into();
-        let cure = "give numbers within ±1e32";
-        let peaks = check_values(values.view(), -MAX_VALUE..=MAX_VALUE, cure)?;
+        let check = |values: ArrayView3<'_, f32>| {
+            check_values(values, -MAX_VALUE..=MAX_VALUE, "give numbers within ±1e32")
+        };
+        // A bad value shows in a sum, so these steps are spared a trip through memory.
+        let is_sum = matches!(
+            self,
+            Self::Dct(_) | Self::Mean | Self::Deviation | Self::RowDeviation | Self::Covariance
+        );
+        let peaks = match is_sum && !values.is_empty() {
+            true => Vec::new(),
+            false => check(values.view())?,
+        };
         let (channels, rows, _) = values.dim();
         self.shape(Shape {
             channels,
@@ -120,6 +132,13 @@ impl Step {
             Self::PowerToDb(floor) => {
                 let least = floor.least_powers(channels, |channel| peaks[channel]);
                 Ok(decibels::from_power(values, &least))
+            }
+            _ if is_sum => {
+                let sums = self.run(values.view().into());
+                if !sums.as_ref().is_ok_and(|sums| check(sums.view()).is_ok()) {
+                    check(values.view())?;
+                }
+                sums
             }
             _ => self.run(values),
         }
@@ -248,10 +267,9 @@ impl Step {
                 decibels::from_power(values, &least)
             }
             Self::AmplitudeToDb(floor) => {
-                let values = values.into_owned().mapv_into(f32::abs);
-                let peak_of = |channel| decibels::peak(&values, channel);
+                let peak_of = |channel| decibels::peak_magnitude(&values, channel);
                 let least = floor.least_amplitudes(values.dim().0, peak_of);
-                decibels::from_amplitude(values.into(), &least)
+                decibels::from_amplitude(values, &least)
             }
             Self::PowerToDbAbove(ref least) => decibels::from_power(values, least),
             Self::AmplitudeToDbAbove(ref least) => decibels::from_amplitude(values, least),

@@ -1,46 +1,82 @@
 //! Means, deviations and covariances, summed in double precision.
 
-use ndarray::{Array1, Array3, ArrayRef3, ArrayView1, Axis};
+use std::convert::identity;
 
-use super::MAX_VALUE;
+use ndarray::{Array2, Array3, ArrayRef3};
+
+use super::{MAX_VALUE, flat};
 use crate::Result;
 use crate::error::check_values;
+use crate::simd::vectorised;
 
-fn mean_of(values: ArrayView1<'_, f32>) -> f64 {
-    values.fold(0.0, |sum, &value| sum + f64::from(value)) / values.len() as f64
+/// Independent running sums, so that an addition need not wait for the one before.
+const SUMS: usize = 32;
+
+/// The mean of `term` over `values`.
+pub(crate) fn mean_of(values: &[f32], term: impl Fn(f64) -> f64) -> f64 {
+    let (chunks, rest) = values.as_chunks::<SUMS>();
+    let mut sums = [0.0; SUMS];
+    vectorised!(_simd => for chunk in chunks {
+        for (sum, &value) in sums.iter_mut().zip(chunk) {
+            *sum += term(value.into());
+        }
+    });
+    let rest = rest.iter().map(|&value| term(value.into()));
+    sums.into_iter().chain(rest).sum::<f64>() / values.len() as f64
 }
 
-fn deviation_of(values: ArrayView1<'_, f32>) -> f32 {
-    let mean = mean_of(values);
-    let squares = values.fold(0.0, |sum, &value| sum + (f64::from(value) - mean).powi(2));
-    (squares / values.len() as f64).sqrt() as f32
+fn of_each_row(values: &ArrayRef3<f32>, summary: impl Fn(&[f32]) -> f64) -> Array3<f32> {
+    let (channels, rows, frames) = values.dim();
+    let summaries = flat(values).chunks(frames).map(|row| summary(row) as f32);
+    Array3::from_shape_vec((channels, rows, 1), summaries.collect()).expect("one for each row")
 }
 
 pub(super) fn mean(values: &ArrayRef3<f32>) -> Array3<f32> {
-    values
-        .map_axis(Axis(2), |row| mean_of(row) as f32)
-        .insert_axis(Axis(2))
+    of_each_row(values, |row| mean_of(row, identity))
 }
 
 pub(super) fn deviation(values: &ArrayRef3<f32>) -> Array3<f32> {
-    values.map_axis(Axis(2), deviation_of).insert_axis(Axis(2))
+    of_each_row(values, |row| {
+        let mean = mean_of(row, identity);
+        mean_of(row, |value| (value - mean).powi(2)).sqrt()
+    })
 }
 
 pub(super) fn row_deviation(values: &ArrayRef3<f32>) -> Array3<f32> {
-    let deviations = values.map_axis(Axis(1), deviation_of).insert_axis(Axis(1));
-    deviations.as_standard_layout().into_owned()
+    let (channels, rows, frames) = values.dim();
+    let mut deviations = Vec::with_capacity(channels * frames);
+    for channel in flat(values).chunks(rows * frames) {
+        // About the first row, one pass gives the variance without cancelling.
+        let (mut sums, mut squares) = (vec![0.0; frames], vec![0.0; frames]);
+        vectorised!(_simd => for row in channel.chunks(frames) {
+            let totals = sums.iter_mut().zip(&mut squares);
+            for ((sum, square), (&value, &first)) in totals.zip(row.iter().zip(channel)) {
+                let offset = f64::from(value) - f64::from(first);
+                (*sum, *square) = (*sum + offset, *square + offset * offset);
+            }
+        });
+        let count = rows as f64;
+        let deviation =
+            |(sum, square): (f64, f64)| (square * count - sum * sum).abs().sqrt() / count;
+        deviations.extend(sums.into_iter().zip(squares).map(|x| deviation(x) as f32));
+    }
+    Array3::from_shape_vec((channels, 1, frames), deviations).expect("one for each frame")
 }
 
 /// A single frame has no spread, and gives zeros.
 pub(super) fn covariance(values: &ArrayRef3<f32>) -> Result<Array3<f32>> {
     let (channels, rows, frames) = values.dim();
-    let centre = |row: ArrayView1<'_, f32>| row.mapv(f64::from) - mean_of(row);
     let mut triangles = Vec::new();
-    for channel in values.outer_iter() {
-        let centred: Vec<Array1<f64>> = channel.outer_iter().map(centre).collect();
-        for (index, row) in centred.iter().enumerate() {
-            let products = centred[index..].iter().map(|other| row.dot(other));
-            triangles.extend(products.map(|sum| (sum / (frames - 1).max(1) as f64) as f32));
+    for channel in flat(values).chunks(rows * frames) {
+        let mut centred = Vec::with_capacity(channel.len());
+        for row in channel.chunks(frames) {
+            let mean = mean_of(row, identity);
+            centred.extend(row.iter().map(|&value| f64::from(value) - mean));
+        }
+        let centred = Array2::from_shape_vec((rows, frames), centred).expect("no value is lost");
+        let products = centred.dot(&centred.t()) / (frames - 1).max(1) as f64;
+        for (index, row) in products.outer_iter().enumerate() {
+            triangles.extend(row.iter().skip(index).map(|&product| product as f32));
         }
     }
     let triangles = Array3::from_shape_vec((channels, rows * (rows + 1) / 2, 1), triangles)
