@@ -41,6 +41,7 @@ mod decoding;
 mod downmix;
 mod error;
 mod folder;
+mod kaiser;
 mod limits;
 mod looping;
 mod mono;

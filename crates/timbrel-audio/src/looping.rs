@@ -19,17 +19,22 @@ use ndarray::{Array2, ArrayView2, Axis};
 /// ```
 pub fn looped(samples: ArrayView2<'_, f32>, range: Range<usize>) -> Array2<f32> {
     let (channels, period) = samples.dim();
-    let mut excerpt = Array2::zeros((channels, range.len()));
-    let mut done = 0;
-    while period > 0 && done < range.len() {
-        let from = (range.start + done) % period;
-        let count = (period - from).min(range.len() - done);
-        excerpt
-            .slice_axis_mut(Axis(1), (done..done + count).into())
-            .assign(&samples.slice_axis(Axis(1), (from..from + count).into()));
-        done += count;
+    if period == 0 {
+        return Array2::zeros((channels, range.len()));
     }
-    excerpt
+    let mut excerpt = Vec::with_capacity(channels * range.len());
+    for row in samples.outer_iter() {
+        let (mut from, mut left) = (range.start % period, range.len());
+        while left > 0 {
+            let part = row.slice_axis(Axis(0), (from..period.min(from + left)).into());
+            match part.as_slice() {
+                Some(part) => excerpt.extend_from_slice(part),
+                None => excerpt.extend(&part),
+            }
+            (from, left) = (0, left - part.len());
+        }
+    }
+    Array2::from_shape_vec((channels, range.len()), excerpt).expect("each row has the length")
 }
 
 #[cfg(test)]

@@ -59,6 +59,35 @@ impl Planes {
         rows.map(move |row| &mut row[added.clone()])
     }
 
+    /// Appends `samples` that alternate between the channels.
+    ///
+    /// Mono and stereo have loops of their own, since a fixed stride lets them be vectorised.
+    #[inline]
+    pub fn append_interleaved<T: Copy>(&mut self, samples: &[T], convert: impl Fn(T) -> f32) {
+        let channels = self.channels;
+        let mut rows: Vec<_> = self.extend(samples.len() / channels).collect();
+        match &mut rows[..] {
+            [mono] => {
+                for (output, &sample) in mono.iter_mut().zip(samples) {
+                    *output = convert(sample);
+                }
+            }
+            [left, right] => {
+                let outputs = left.iter_mut().zip(right.iter_mut());
+                for ((left, right), pair) in outputs.zip(samples.as_chunks::<2>().0) {
+                    (*left, *right) = (convert(pair[0]), convert(pair[1]));
+                }
+            }
+            rows => {
+                for (channel, row) in rows.iter_mut().enumerate() {
+                    for (output, block) in row.iter_mut().zip(samples.chunks_exact(channels)) {
+                        *output = convert(block[channel]);
+                    }
+                }
+            }
+        }
+    }
+
     pub fn rows(&self, samples: Range<usize>) -> impl Iterator<Item = &[f32]> {
         let rows = self.data.chunks(self.capacity.max(1));
         rows.map(move |row| &row[samples.clone()])

@@ -17,6 +17,7 @@ use rustfft::num_complex::Complex32;
 use rustfft::{Fft, FftPlanner};
 
 use crate::Result;
+use crate::kaiser::kaiser;
 use crate::limits::check_rate_setting;
 use crate::rows::rows;
 
@@ -252,10 +253,7 @@ fn taper(bins: usize, scale: f64) -> Vec<f32> {
     let half_width = (1.0 - PASSBAND) / 2.0;
     let slope = |bin: usize| {
         let from_centre = ((bin as f64 + 0.5) / bins as f64 - (1.0 - half_width)) / half_width;
-        if from_centre <= -1.0 {
-            return 0.0;
-        }
-        bessel_i0(KAISER_BETA * (1.0 - from_centre * from_centre).sqrt())
+        kaiser(KAISER_BETA, from_centre)
     };
     let mut gains: Vec<_> = (0..bins).map(slope).collect();
     for bin in (1..bins).rev() {
@@ -264,14 +262,6 @@ fn taper(bins: usize, scale: f64) -> Vec<f32> {
     let scale = scale / gains[0];
     let both_signs = gains.iter().chain(gains[1..].iter().rev());
     both_signs.map(|gain| (gain * scale) as f32).collect()
-}
-
-fn bessel_i0(x: f64) -> f64 {
-    let terms = (1..40).scan(1.0, |term, k| {
-        *term *= (x / f64::from(2 * k)).powi(2);
-        Some(*term)
-    });
-    1.0 + terms.sum::<f64>()
 }
 
 #[cfg(test)]

@@ -25,8 +25,9 @@ const GAP_ALLOWANCE_PER_BYTE: u64 = 64;
 /// More than the fullest Ogg page of eight channels holds.
 const MAX_PACKET_VALUES: usize = 12_000_000;
 
-/// Decoding restarts this long before an offset, which lets every decoder settle.
-const RUN_UP_SECONDS: f64 = 1.0;
+/// Decoding restarts this long before an offset. It holds the bytes that an MP3 frame can borrow,
+/// and two of the longest Vorbis blocks. AAC and Opus take a second to settle.
+const RUN_UP_SAMPLES: i64 = 1 << 14;
 
 /// AAC and Opus fill some bands with noise that depends on every earlier packet. Nearer offsets
 /// than this are decoded from the start, which is quick, so that even that noise is the same.
@@ -189,16 +190,17 @@ impl Track {
 
     /// The position before which nothing needs decoding.
     fn run_up_start(&self) -> i64 {
-        let run_up_seconds = match self.decoder.codec() {
-            Codec::Pcm(_) => 0.0,
-            Codec::Aac(_) | Codec::Opus(_)
-                if self.seconds(self.wanted.start) < MIN_NOISY_SKIP_SECONDS =>
-            {
-                return -FAR;
+        let run_up = match self.decoder.codec() {
+            Codec::Pcm(_) => 0,
+            Codec::Aac(_) | Codec::Opus(_) => {
+                if self.seconds(self.wanted.start) < MIN_NOISY_SKIP_SECONDS {
+                    return -FAR;
+                }
+                self.rate_hz().into()
             }
-            _ => RUN_UP_SECONDS,
+            _ => RUN_UP_SAMPLES,
         };
-        self.wanted.start - (run_up_seconds * f64::from(self.rate_hz())) as i64
+        self.wanted.start - run_up
     }
 
     /// The container's time up to which packets need not be read, if that lies ahead.

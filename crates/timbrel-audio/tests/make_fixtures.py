@@ -14,6 +14,9 @@ PROBES = 24
 SHORT, MEDIUM, LONG = 101, 4_003, 48_011
 AAC = "-c:a aac -aac_pns 0 -b:a 20k"
 OPUS = "-c:a libopus -application lowdelay -b:a 24k"
+# Pure tones would drive the speech layer's predictor to where its decoders drift apart.
+NOISY = "-af aresample=48000,aeval=val(ch)+0.2*(random(0)-0.5)"
+SPEECH = "-c:a libopus -application voip"
 MP3 = "-c:a libmp3lame"
 VIDEO = "-f lavfi -i testsrc=d=1:s=16x16:r=5 -map 1 -map 0"
 FRAGMENTS = "-frag_duration 300000 -movflags empty_moov"
@@ -68,6 +71,13 @@ FILES |= {
     "piped.webm": (MEDIUM, f"{OPUS} -frame_duration 60 -f webm"),
     "opus.mp4": (4_000, f"{OPUS} -ar 48000 -strict -2"),
     "six.opus": (MEDIUM, f"{SIX} {OPUS} -b:a 160k"),
+    "loud.opus": (MEDIUM, f"-af volume=3 -sample_fmt flt {OPUS}"),
+    "speech.opus": (MEDIUM, f"{NOISY} {SPEECH} -b:a 12k -ac 1 -frame_duration 60"),
+    # It ends in silence, since ffmpeg takes its last 24 samples from the padding.
+    "narrow.opus": (MEDIUM, f"{NOISY},afade=out:st=0.2:d=0.03 {SPEECH} -b:a 20k -cutoff 4000"),
+    "hybrid.opus": (LONG // 3, f"{NOISY} -c:a libopus -b:a 32k"),
+    "switching.opus": (LONG // 2, "-c:a libopus -b:a 24k -af aeval=val(ch)+0.2*lt(t\\,0.3)*(random(0)-0.5)"),
+    "mid-stream.mp3": (MEDIUM, f"{MP3} -ar 44100 -b:a 320k -write_xing 0 -bsf:a noise=drop=lt(n\\,4)"),
     "tracks.mp4": (MEDIUM, f"-map 0 -map 0 -map 0 {AAC} -filter:a:1 volume=0.5 -filter:a:2 volume=0.25"),
 }
 # ffmpeg does not read these back, and they hold the same samples as `s16le.wav`.

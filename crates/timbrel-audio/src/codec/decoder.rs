@@ -8,6 +8,7 @@ use symphonia::core::packet::PacketRef;
 use super::aac::{self, ReplicationWatch};
 use super::guard::guarded;
 use super::lengths::Lengths;
+use super::mp3::Mp3Decoder;
 use super::opus::{self, OpusDecoder};
 use super::pcm::scaled;
 use super::{Adpcm, Codec, Pcm};
@@ -22,6 +23,8 @@ const MAX_CORE_RATE_HZ: u32 = 24_000;
 enum Engine {
     Pcm(Pcm),
     Opus(OpusDecoder),
+    /// The second serves until the first has settled.
+    Mp3(Box<Mp3Decoder>, Box<dyn AudioDecoder>),
     Symphonia(Box<dyn AudioDecoder>),
 }
 
@@ -43,7 +46,7 @@ impl Decoder {
         let (rate_hz, channels) = match (&codec, &engine) {
             // Its channels are known only from its first frame.
             (Codec::Mpeg { rate_hz }, _) => (*rate_hz, 1),
-            (_, Engine::Symphonia(decoder)) => {
+            (_, Engine::Symphonia(decoder) | Engine::Mp3(_, decoder)) => {
                 let empty = decoder.last_decoded();
                 (empty.spec().rate(), empty.spec().channels().count())
             }
@@ -175,18 +178,37 @@ impl Decoder {
                 self.agree(planes, opus::RATE_HZ, decoder.channels())?;
                 Ok(decoder.decode(frame, planes).is_some())
             }
-            Engine::Symphonia(decoder) => {
-                // Only ADPCM needs to be told a frame's length.
-                let samples = decoder.codec_params().frames_per_block.unwrap_or(0);
-                let packet = PacketRef::new(0, 0.into(), samples.into(), frame);
-                let Ok(decoded) = decoder.decode_ref(&packet) else {
+            Engine::Mp3(fast, _) if fast.is_settled() => {
+                let Some(info) = fast.decode(frame) else {
                     return Ok(false);
                 };
-                self.agree(planes, decoded.spec().rate(), decoded.num_planes())?;
-                append(&decoded, planes)?;
+                self.agree(planes, info.sample_rate, info.channels.num().into())?;
+                fast.append(info.samples_produced, planes);
                 Ok(true)
             }
+            Engine::Mp3(fast, decoder) => {
+                fast.decode(frame);
+                self.run_symphonia(decoder.as_mut(), frame, planes)
+            }
+            Engine::Symphonia(decoder) => self.run_symphonia(decoder.as_mut(), frame, planes),
         }
+    }
+
+    fn run_symphonia(
+        &self,
+        decoder: &mut dyn AudioDecoder,
+        frame: &[u8],
+        planes: &mut Planes,
+    ) -> Result<bool, Fault> {
+        // Only ADPCM needs to be told a frame's length.
+        let samples = decoder.codec_params().frames_per_block.unwrap_or(0);
+        let packet = PacketRef::new(0, 0.into(), samples.into(), frame);
+        let Ok(decoded) = decoder.decode_ref(&packet) else {
+            return Ok(false);
+        };
+        self.agree(planes, decoded.spec().rate(), decoded.num_planes())?;
+        append(&decoded, planes)?;
+        Ok(true)
     }
 
     fn agree(&self, planes: &mut Planes, rate_hz: u32, channels: usize) -> Result<(), Fault> {
@@ -227,7 +249,7 @@ fn start(codec: &Codec, frame: &[u8]) -> Result<Engine, Fault> {
         Codec::Unsupported(ref name) => return Err(Fault::unsupported(name)),
         Codec::Malformed(ref cause) => return Err(Fault::malformed(cause)),
         Codec::Pcm(pcm) => return Ok(Engine::Pcm(pcm)),
-        Codec::Opus(ref setup) => return OpusDecoder::new(setup).map(Engine::Opus),
+        Codec::Opus(ref setup) => return Ok(Engine::Opus(OpusDecoder::new(setup))),
         Codec::Aac(ref config) => {
             aac::check_config(config)?;
             (id::CODEC_ID_AAC, config)
@@ -268,6 +290,9 @@ fn start(codec: &Codec, frame: &[u8]) -> Result<Engine, Fault> {
     parameters.for_codec(codec_id).with_extra_data(setup.into());
     let codecs = symphonia::default::get_codecs();
     match guarded(|| codecs.make_audio_decoder(&parameters, &Default::default())) {
+        Some(Ok(decoder)) if codec_id == id::CODEC_ID_MP3 => {
+            Ok(Engine::Mp3(Box::new(Mp3Decoder::new()), decoder))
+        }
         Some(Ok(decoder)) => Ok(Engine::Symphonia(decoder)),
         Some(Err(cause)) => Err(Fault::malformed(format_args!(
             "its codec cannot start ({cause})"

@@ -4,6 +4,7 @@ mod aac;
 mod decoder;
 mod guard;
 mod lengths;
+mod mp3;
 mod opus;
 mod pcm;
 

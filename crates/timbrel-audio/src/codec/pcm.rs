@@ -29,7 +29,7 @@ pub(crate) struct Pcm {
 /// A [`Convert`] that applies an expression to the bytes of each sample.
 macro_rules! each {
     (|$bytes:pat_param| $sample:expr) => {
-        |bytes, planes| separate(bytes, planes, |$bytes| $sample)
+        |bytes, planes| planes.append_interleaved(bytes.as_chunks().0, |$bytes| $sample)
     };
 }
 
@@ -87,33 +87,6 @@ impl Pcm {
 #[inline]
 pub(super) fn scaled(sample: i32) -> f32 {
     sample as f32 / (1_u32 << 31) as f32
-}
-
-/// Mono and stereo have loops of their own, since a fixed stride is what lets them be vectorised.
-#[inline]
-fn separate<const N: usize>(bytes: &[u8], planes: &mut Planes, convert: impl Fn([u8; N]) -> f32) {
-    let (samples, channels) = (bytes.as_chunks::<N>().0, planes.channels());
-    let mut rows: Vec<_> = planes.extend(samples.len() / channels).collect();
-    match &mut rows[..] {
-        [mono] => {
-            for (output, &sample) in mono.iter_mut().zip(samples) {
-                *output = convert(sample);
-            }
-        }
-        [left, right] => {
-            let outputs = left.iter_mut().zip(right.iter_mut());
-            for ((left, right), pair) in outputs.zip(samples.as_chunks::<2>().0) {
-                (*left, *right) = (convert(pair[0]), convert(pair[1]));
-            }
-        }
-        rows => {
-            for (channel, row) in rows.iter_mut().enumerate() {
-                for (output, block) in row.iter_mut().zip(samples.chunks_exact(channels)) {
-                    *output = convert(block[channel]);
-                }
-            }
-        }
-    }
 }
 
 static A_LAW: [f32; 256] = companding_table(Encoding::ALaw);

@@ -91,6 +91,28 @@ fn real_music_in_each_codec_equals_ffmpeg_from_the_start_and_from_afar() {
 
 #[test]
 #[ignore = "needs ffmpeg and TIMBREL_DATA"]
+fn opus_equals_ffmpeg_in_every_mode_and_above_full_scale() {
+    let folder = tempfile::tempdir().unwrap();
+    for (index, options) in [
+        "-b:a 6k",
+        "-b:a 12k",
+        "-b:a 16k",
+        "-b:a 24k",
+        "-b:a 32k -application voip",
+        "-b:a 64k -af volume=20dB,alimiter=level=0",
+    ]
+    .iter()
+    .enumerate()
+    {
+        let path = folder.path().join(format!("{index}.opus"));
+        let song = real_data("songs/lets-go-fishin.ogg");
+        ffmpeg(&song, &format!("-vn -ss 20 -t 8 {options}"), &path);
+        assert_equals_ffmpeg(&read(&path).unwrap().samples, &path, 0, 0.02);
+    }
+}
+
+#[test]
+#[ignore = "needs ffmpeg and TIMBREL_DATA"]
 fn every_stem_equals_ffmpeg_and_ends_with_its_edit_list() {
     for (name, len) in [
         ("train/Music Delta - 80s Rock", 299_880),

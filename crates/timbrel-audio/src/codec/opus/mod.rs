@@ -1,7 +1,13 @@
-//! Opus, decoded by rusty-opus.
+//! Opus: its header, and the streams in its packets.
 
-use rusty_opus::repacketizer::{nb_frames, parse_packet, samples_per_frame};
+mod layers;
+mod silk;
+mod toc;
 
+use rusty_opus::repacketizer::{nb_frames, parse_packet};
+
+use self::layers::Layers;
+use self::toc::Toc;
 use super::Codec;
 use crate::Fault;
 use crate::bytes::Bytes;
@@ -80,27 +86,19 @@ impl Opus {
     }
 }
 
-/// Divides packets among the streams itself, since rusty-opus's multistream decoder gives noise.
+/// Divides packets among the streams, and their channels among the rows.
 pub(super) struct OpusDecoder {
     setup: Opus,
-    streams: Vec<rusty_opus::OpusDecoder>,
-    single_frame: Vec<u8>,
-    interleaved: Vec<f32>,
+    streams: Vec<Layers>,
 }
 
 impl OpusDecoder {
-    pub fn new(setup: &Opus) -> Result<Self, Fault> {
-        let streams = (0..setup.streams).map(|stream| {
-            rusty_opus::OpusDecoder::new(RATE_HZ as i32, setup.stream_channels(stream))
-        });
-        Ok(Self {
+    pub fn new(setup: &Opus) -> Self {
+        let layers = |stream| Layers::new(setup.stream_channels(stream));
+        Self {
             setup: setup.clone(),
-            streams: streams
-                .collect::<Result<_, _>>()
-                .map_err(Fault::malformed)?,
-            single_frame: Vec::new(),
-            interleaved: Vec::new(),
-        })
+            streams: (0..setup.streams).map(layers).collect(),
+        }
     }
 
     pub fn channels(&self) -> usize {
@@ -114,31 +112,28 @@ impl OpusDecoder {
         rows.iter_mut().for_each(|row| row.fill(0.0));
 
         let mut first_source = 0;
-        for (stream, decoder) in self.streams.iter_mut().enumerate() {
+        for (stream, layers) in self.streams.iter_mut().enumerate() {
             let is_last = stream + 1 == self.setup.streams;
             let (toc, frames, end) = parse_packet(packet, !is_last).ok()?;
-            if frame_samples(toc) * frames.len() != samples {
+            let (toc, channels) = (Toc::new(toc), self.setup.stream_channels(stream));
+            if toc.frame_samples * frames.len() != samples {
                 return None;
             }
-            let channels = self.setup.stream_channels(stream);
-            self.interleaved.resize(samples * channels, 0.0);
-            let outputs = self.interleaved.chunks_mut(frame_samples(toc) * channels);
-            for ((start, len), output) in frames.into_iter().zip(outputs) {
-                self.single_frame.clear();
-                self.single_frame.push(toc & !3);
-                self.single_frame
-                    .extend_from_slice(packet.get(start..start + len)?);
-                decoder
-                    .decode(&self.single_frame, frame_samples(toc), output)
-                    .ok()?;
-            }
-            for (row, &source) in rows.iter_mut().zip(&self.setup.sources) {
-                let channel = usize::from(source).wrapping_sub(first_source);
-                if channel < channels {
-                    for (output, block) in
-                        row.iter_mut().zip(self.interleaved.chunks_exact(channels))
-                    {
-                        *output = self.setup.gain * block[channel];
+            for (index, (start, len)) in frames.into_iter().enumerate() {
+                layers.decode(toc, packet.get(start..start + len)?)?;
+                // A mono stream takes the mean of a stereo frame.
+                let mixed = layers.rows().len() / channels;
+                let gain = self.setup.gain / mixed as f32;
+                for (row, &source) in rows.iter_mut().zip(&self.setup.sources) {
+                    let channel = usize::from(source).wrapping_sub(first_source);
+                    if channel >= channels {
+                        continue;
+                    }
+                    let outputs = &mut row[index * toc.frame_samples..];
+                    for decoded in layers.rows().skip(channel).take(mixed) {
+                        for (output, sample) in outputs.iter_mut().zip(decoded) {
+                            *output += gain * sample;
+                        }
                     }
                 }
             }
@@ -148,13 +143,9 @@ impl OpusDecoder {
     }
 }
 
-fn frame_samples(toc: u8) -> usize {
-    samples_per_frame(toc, RATE_HZ as i32) as usize
-}
-
 /// The length that a packet's first bytes state, if it is a possible one.
 pub(super) fn packet_samples(packet: &[u8]) -> Option<usize> {
-    let samples = frame_samples(*packet.first()?) * nb_frames(packet).ok()? as usize;
+    let samples = Toc::new(*packet.first()?).frame_samples * nb_frames(packet).ok()? as usize;
     (1..=MAX_PACKET_SAMPLES)
         .contains(&samples)
         .then_some(samples)
