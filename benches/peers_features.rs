@@ -7,10 +7,13 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::ensure;
-use ndarray::{Array2, Array3, arr1};
+use ndarray::{Array2, Array3, Axis, arr1, concatenate};
 use ndarray_npy::{WriteNpyError, WriteNpyExt, read_npy};
 use serde::Deserialize;
-use timbrel_features::{Extractor, Framing, Recipe, Step, Stft, estimate_tuning};
+use timbrel_features::{ConstantQ, Cqt, Extractor, Framing, Recipe, Step, Stft, estimate_tuning};
+
+/// What a sound card hands over at a time.
+const BLOCK_SAMPLES: usize = 4096;
 
 /// Each `input` is a `.npy` file.
 #[derive(Deserialize)]
@@ -18,6 +21,9 @@ use timbrel_features::{Extractor, Framing, Recipe, Step, Stft, estimate_tuning};
 enum Request {
     Extract { input: PathBuf, recipe: Recipe },
     PlanAndExtract { input: PathBuf, recipe: Recipe },
+    FromPower { input: PathBuf, recipe: Recipe },
+    Stream { input: PathBuf, recipe: Recipe },
+    ComplexCqt { input: PathBuf, rate_hz: u32 },
     Stft { input: PathBuf, framing: Framing },
     InverseStft { input: PathBuf, framing: Framing },
     Tuning { input: PathBuf, rate_hz: u32 },
@@ -44,6 +50,28 @@ fn main() -> anyhow::Result<()> {
         Request::PlanAndExtract { input, recipe } => {
             let signal = samples(input)?;
             worker::serve(|| Ok(Extractor::new(&recipe)?.extract(&signal)?))
+        }
+        Request::FromPower { input, recipe } => {
+            let (power, extractor): (Array3<f32>, _) = (read_npy(input)?, Extractor::new(&recipe)?);
+            worker::serve(|| Ok(extractor.extract_from_power(power.view())?))
+        }
+        Request::Stream { input, recipe } => {
+            let (signal, extractor) = (samples(input)?, Extractor::new(&recipe)?);
+            worker::serve(|| {
+                let mut stream = extractor.stream()?;
+                let blocks = signal.axis_chunks_iter(Axis(1), BLOCK_SAMPLES);
+                let mut parts: Vec<_> = blocks
+                    .map(|block| stream.push(block))
+                    .collect::<Result<_, _>>()?;
+                parts.push(stream.finish()?);
+                let views: Vec<_> = parts.iter().map(|part| part.view()).collect();
+                Ok(concatenate(Axis(2), &views)?)
+            })
+        }
+        Request::ComplexCqt { input, rate_hz } => {
+            let signal = samples(input)?;
+            let transform = ConstantQ::new(&Cqt::for_rate(rate_hz), rate_hz, 512)?;
+            worker::serve(|| Ok(transform.forward(&signal)?))
         }
         Request::Stft { input, framing } => {
             let (signal, stft) = (samples(input)?, Stft::new(&framing)?);

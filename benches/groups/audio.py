@@ -1,6 +1,8 @@
 """Decoding, resampling and silence removal, beside soundfile, ffmpeg, soxr and librosa."""
 
+import os
 import subprocess
+import tempfile
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -23,6 +25,18 @@ CODECS = {
     "aac": ("a.m4a", "-b:a 256k -aac_coder fast", 1e-4),
     "vorbis": ("a.ogg", "-q:a 5", 1e-4),
     "opus": ("a.opus", "-b:a 128k -compression_level 0", 0.02),
+    "opus-speech": ("a.opus", "-b:a 12k -compression_level 0", 0.02),
+    "mp2": ("a.mp2", "", 0.02),
+}
+# A job's name, then libsndfile's names of the container and the samples, and the channels.
+UNCODED = {
+    "wav": ("WAV", "PCM_16", 2),
+    "wav-24-bit": ("WAV", "PCM_24", 2),
+    "wav-float": ("WAV", "FLOAT", 2),
+    "wav-mu-law": ("WAV", "ULAW", 2),
+    "wav-adpcm": ("WAV", "MS_ADPCM", 2),
+    "wav-6-channels": ("WAV", "PCM_16", 6),
+    "aiff": ("AIFF", "PCM_16", 2),
 }
 
 
@@ -45,9 +59,28 @@ def ffmpeg(path: Path, options: str, output: Path | str) -> bytes:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
 
 
-def write_wav(folder: Path, seconds: int, subtype: str = "PCM_16") -> Path:
-    soundfile.write(folder / "music.wav", music(seconds).T, RATE_HZ, subtype)
+def write_wav(folder: Path, seconds: int) -> Path:
+    soundfile.write(folder / "music.wav", music(seconds).T, RATE_HZ)
     return folder / "music.wav"
+
+
+def saved(folder: Path, samples: np.ndarray) -> str:
+    np.save(folder / "samples.npy", samples)
+    return str(folder / "samples.npy")
+
+
+@cache
+def coded(codec: str, seconds: int) -> bytes:
+    name, options, _ = CODECS[codec]
+    with tempfile.TemporaryDirectory() as folder:
+        ffmpeg(write_wav(Path(folder), seconds), options, Path(folder) / name)
+        return (Path(folder) / name).read_bytes()
+
+
+def write_coded(codec: str, seconds: int, folder: Path) -> Path:
+    path = folder / CODECS[codec][0]
+    path.write_bytes(coded(codec, seconds))
+    return path
 
 
 def decoded(path: Path, track: int) -> np.ndarray:
@@ -69,32 +102,44 @@ def error_without_padding(ours: np.ndarray, reference: np.ndarray) -> float:
     return relative_error(ours, reference[..., : max(ours.shape[-1], reference.shape[-1] - 1024)])
 
 
-def read_wav(subtype: str, seconds: int, folder: Path) -> Trial:
-    path = write_wav(folder, seconds, subtype)
+def read_uncoded(name: str, seconds: int, folder: Path) -> Trial:
+    container, subtype, channels = UNCODED[name]
+    path = folder / "music"
+    soundfile.write(path, np.tile(music(seconds).T, channels // 2), RATE_HZ, subtype, format=container)
     peers: dict[str, Callable[[], Any]] = {"soundfile": lambda: soundfile.read(path, dtype="float32")[0].T}
-    return Trial({"job": "read", "path": str(path)}, peers, 0.0)
+    trial = Trial({"job": "read", "path": str(path)}, peers, 0.0)
+    if "ADPCM" in subtype:
+        # libsndfile rounds its predictions in another way.
+        trial.error = lambda ours, _: relative_error(ours, decoded(path, 0))
+    return trial
 
 
 def read_coded(codec: str, seconds: int, folder: Path) -> Trial:
-    name, options, tolerance = CODECS[codec]
-    path = folder / name
-    ffmpeg(write_wav(folder, seconds), options, path)
+    path = write_coded(codec, seconds, folder)
     peers = ffmpeg_peer(path, decoded(path, 0))
-    return Trial({"job": "read", "path": str(path)}, peers, tolerance, error_without_padding)
+    return Trial({"job": "read", "path": str(path)}, peers, CODECS[codec][2], error_without_padding)
+
+
+def read_part(codec: str, seconds: int, folder: Path) -> Trial:
+    """The last second but one."""
+    path, start = write_coded(codec, seconds, folder), seconds - 2
+    peers: dict[str, Callable[[], Any]] = {
+        "soundfile": lambda: soundfile.read(path, RATE_HZ, start * RATE_HZ, dtype="float32")[0].T
+    }
+    whole = decoded(path, 0)[:, start * RATE_HZ :][:, :RATE_HZ].copy()
+    request = {"job": "read-part", "path": str(path), "offset_seconds": start}
+    return Trial(request, peers, CODECS[codec][2], lambda ours, _: relative_error(ours, whole))
 
 
 def read_blocks(codec: str, folder: Path) -> Trial:
     """Both sides throw the samples away, so only their number is compared."""
-    name, options, _ = CODECS[codec]
-    path = folder / name
-    ffmpeg(write_wav(folder, 600), options, path)
+    path = write_coded(codec, 600, folder)
     peers = ffmpeg_peer(path, np.array(decoded(path, 0).shape[1]))
     return Trial({"job": "read-blocks", "path": str(path)}, peers, 0.0)
 
 
 def read_stems(folder: Path) -> Trial:
-    one, path = folder / "one.m4a", folder / "song.stem.mp4"
-    ffmpeg(write_wav(folder, 60), CODECS["aac"][1], one)
+    one, path = write_coded("aac", 60, folder), folder / "song.stem.mp4"
     ffmpeg(one, "-map 0 " * STEMS + "-c copy", path)
     peers = ffmpeg_peer(path, np.stack([decoded(path, track) for track in range(STEMS)]))
     return Trial({"job": "read-tracks", "path": str(path)}, peers, 1e-4, error_without_padding)
@@ -108,43 +153,76 @@ def read_mono(folder: Path) -> Trial:
 
 def read_mp3_as_mono(folder: Path) -> Trial:
     """ffmpeg only decodes, so the ratio shows what the tagger's input costs beyond that."""
-    path = folder / "a.mp3"
-    ffmpeg(write_wav(folder, 600), CODECS["mp3"][1], path)
+    path = write_coded("mp3", 600, folder)
     mono = librosa.resample(decoded(path, 0).mean(axis=0), orig_sr=RATE_HZ, target_sr=16_000)
     return Trial({"job": "read-mono", "path": str(path), "rate_hz": 16_000}, ffmpeg_peer(path, mono[None]), 2e-3)
 
 
 def resample(to_hz: int, seconds: int, folder: Path) -> Trial:
     samples = music(seconds)
-    np.save(folder / "samples.npy", samples)
     interleaved = np.ascontiguousarray(samples.T)
     peers: dict[str, Callable[[], Any]] = {
         "soxr": lambda: [soxr.resample(channel, RATE_HZ, to_hz, "HQ") for channel in samples],
         "soxr, stereo": lambda: soxr.resample(interleaved, RATE_HZ, to_hz, "HQ"),
     }
-    request = {"job": "resample", "samples": str(folder / "samples.npy"), "from_hz": RATE_HZ, "to_hz": to_hz}
+    request = {"job": "resample", "samples": saved(folder, samples), "from_hz": RATE_HZ, "to_hz": to_hz}
     return Trial(request, peers, 2e-3)
 
 
-def split(folder: Path) -> Trial:
-    samples = music(60)
-    np.save(folder / "samples.npy", samples)
-    request = {"job": "split", "samples": str(folder / "samples.npy"), "top_db": 30}
+def split(seconds: int, folder: Path) -> Trial:
+    samples = music(seconds)
+    request = {"job": "split", "samples": saved(folder, samples), "top_db": 30}
     return Trial(request, {"librosa": lambda: librosa.effects.split(samples, top_db=30)}, 0.0)
+
+
+def remove_silence(seconds: int, folder: Path) -> Trial:
+    samples = music(seconds)
+
+    def peer() -> np.ndarray:
+        return np.hstack([samples[:, start:end] for start, end in librosa.effects.split(samples, top_db=30)])
+
+    return Trial({"job": "remove-silence", "samples": saved(folder, samples), "top_db": 30}, {"librosa": peer}, 0.0)
+
+
+def downmix(seconds: int, folder: Path) -> Trial:
+    samples = music(seconds)
+    request = {"job": "downmix", "samples": saved(folder, samples)}
+    return Trial(request, {"librosa": lambda: librosa.to_mono(samples)}, 1e-6)
+
+
+def loop(seconds: int, folder: Path) -> Trial:
+    clip = music(1)
+    request = {"job": "loop", "samples": saved(folder, clip), "len": seconds * RATE_HZ}
+    return Trial(request, {"numpy": lambda: np.tile(clip, seconds)}, 0.0)
+
+
+def write(seconds: int, folder: Path) -> Trial:
+    """Both sides write 16 bits, and wait for the disk."""
+    samples, ours, theirs = music(seconds), folder / "ours.wav", folder / "theirs.wav"
+
+    def peer() -> None:
+        soundfile.write(theirs, samples.T, RATE_HZ, "PCM_16")
+        with theirs.open("ab") as file:
+            os.fsync(file)
+
+    request = {"job": "write", "samples": saved(folder, samples), "path": str(ours), "rate_hz": RATE_HZ}
+    return Trial(request, {"soundfile": peer}, 1e-3, lambda *_: relative_error(soundfile.read(ours)[0].T, samples))
 
 
 def jobs() -> Iterator[Job]:
     for suffix, seconds in [("", 60), ("-3s", 3), ("-10min", 600)]:
-        yield f"wav{suffix}", partial(read_wav, "PCM_16", seconds)
+        for name in UNCODED:
+            yield name + suffix, partial(read_uncoded, name, seconds)
         for codec in CODECS:
-            yield f"{codec}{suffix}", partial(read_coded, codec, seconds)
-        for to_hz in (16_000, 22_050):
+            yield codec + suffix, partial(read_coded, codec, seconds)
+        for codec in ("flac", "mp3", "vorbis"):
+            yield f"{codec}-offset{suffix}", partial(read_part, codec, seconds)
+        for to_hz in (16_000, 22_050, 48_000):
             yield f"resample-{to_hz}{suffix}", partial(resample, to_hz, seconds)
+        for job in (split, remove_silence, downmix, loop, write):
+            yield job.__name__.replace("_", "-") + suffix, partial(job, seconds)
     for codec in ("mp3", "opus"):
         yield f"{codec}-blocks-10min", partial(read_blocks, codec)
-    yield "wav-24-bit", partial(read_wav, "PCM_24", 60)
-    yield "wav-float", partial(read_wav, "FLOAT", 60)
     yield "wav-to-mono-16000", read_mono
     yield "mp3-to-mono-16000-10min", read_mp3_as_mono
     yield "stems", read_stems
-    yield "split", split

@@ -18,6 +18,7 @@ import audioflux
 import harness
 import librosa
 import numpy as np
+import scipy
 import soundfile
 import torch
 import torchaudio
@@ -250,12 +251,16 @@ def saved(folder: Path, values: Any) -> str:
     return str(folder / "input.npy")
 
 
+def recipe(size: Size, source: Any, steps: list[Any], channels: str = "each") -> dict[str, Any]:
+    settings = {"version": 1, "rate_hz": RATE, "channels": channels, "framing": size.framing}
+    return settings | {"features": [{"source": source, "steps": steps}]}
+
+
 def extract(name: str, size: Size, with_planning: bool, folder: Path) -> Trial:
     size = replace(size)  # A copy, so that its signal is freed with the trial.
     feature = features(size)[name]
-    recipe = {"version": 1, "rate_hz": RATE, "channels": "each", "framing": size.framing}
-    recipe["features"] = [{"source": feature.source, "steps": feature.steps}]
-    request = {"plan_and_extract" if with_planning else "extract": {"input": saved(folder, size.y), "recipe": recipe}}
+    given = {"input": saved(folder, size.y), "recipe": recipe(size, feature.source, feature.steps)}
+    request = {"plan_and_extract" if with_planning else "extract": given}
 
     def planned_each_time(planner: Planner) -> Call:
         return lambda: planner()()
@@ -295,11 +300,91 @@ def tuning(folder: Path) -> Trial:
     return Trial(request, peers, 1e-4, lambda ours, reference: abs(float(ours[0] - reference)))
 
 
-def step(of: str, step: Any, reference: Callable[[Any], Any], torch_step: Any, folder: Path) -> Trial:
-    values = np.ascontiguousarray(features(Size())[of].reference(minute()))
-    tensor = torch.from_numpy(values)
-    peers: dict[str, Call] = {"librosa": lambda: reference(values), "torchaudio": lambda: torch_step(tensor)}
-    return Trial({"step": {"input": saved(folder, values), "step": step}}, peers, 1e-4)
+@functools.cache
+def frames_of_a_minute(name: str) -> Any:
+    return np.abs(librosa.stft(minute())) ** 2 if name == "power" else features(Size())[name].reference(minute())
+
+
+def frames(name: str, seconds: int) -> Any:
+    return np.ascontiguousarray(np.tile(frames_of_a_minute(name), -(-seconds // 60))[..., : 1 + seconds * RATE // 512])
+
+
+def steps() -> dict[str, tuple[str, Any, dict[str, Callable[[Any], Any]]]]:
+    """For each step: the feature that it is given, its text in a recipe, and its peers."""
+
+    def in_torch(transform: Any) -> Callable[[Any], Any]:
+        return lambda values: transform(torch.from_numpy(values))
+
+    def covariance(values: Any) -> Any:
+        return np.stack([np.cov(channel)[np.triu_indices(len(channel))] for channel in values])[..., None]
+
+    to_db, deltas = torchaudio.transforms.AmplitudeToDB, torchaudio.transforms.ComputeDeltas
+    hann = scipy.signal.get_window("hann", 43, fftbins=False) / 21
+    return {
+        "decibels": ("mel", TO_DB, {"librosa": librosa.power_to_db, "torchaudio": in_torch(to_db(top_db=80))}),
+        "amplitude-decibels": (
+            "cqt",
+            {"amplitude_to_db": {"each_channel": 80.0}},
+            {"librosa": librosa.amplitude_to_db, "torchaudio": in_torch(to_db("magnitude", 80))},
+        ),
+        "signed-decibels": ("mfcc", "signed_db", {"numpy": lambda x: np.sign(x) * 10 * np.log10(1 + np.abs(x))}),
+        "delta": (
+            "mfcc",
+            {"delta": {"order": 1, "width": 9}},
+            {"librosa": librosa.feature.delta, "torchaudio": in_torch(deltas(9))},
+        ),
+        "dct": ("log-mel", {"dct": 40}, {"librosa": lambda x: librosa.feature.mfcc(S=x, n_mfcc=40)}),
+        "normalise": ("cqt", {"normalise": "l2"}, {"librosa": lambda x: librosa.util.normalize(x, norm=2, axis=1)}),
+        "smooth": ("cqt", {"smooth": 41}, {"scipy": lambda x: scipy.ndimage.convolve1d(x, hann, mode="constant")}),
+        "grey": ("log-mel", "grey", {"numpy": lambda x: (x - (low := x.min())) * (255 / (x.max() - low))}),
+        "mean": ("mfcc", "mean", {"numpy": lambda x: x.mean(axis=2, keepdims=True)}),
+        "deviation": ("mfcc", "deviation", {"numpy": lambda x: x.std(axis=2, keepdims=True)}),
+        "row-deviation": ("mfcc", "row_deviation", {"numpy": lambda x: x.std(axis=1, keepdims=True)}),
+        "covariance": ("mfcc", "covariance", {"numpy": covariance}),
+    }
+
+
+def step(name: str, seconds: int, folder: Path) -> Trial:
+    of, text, calls = steps()[name]
+    values = frames(of, seconds)
+    peers: dict[str, Call] = {peer: functools.partial(call, values) for peer, call in calls.items()}
+    return Trial({"step": {"input": saved(folder, values), "step": text}}, peers, 1e-4)
+
+
+def mel_from_power(seconds: int, folder: Path) -> Trial:
+    size, power = Size(), frames("power", seconds)
+    scale = torchaudio.transforms.MelScale(size.bands, RATE, MIN_HZ, MAX_HZ, power.shape[1], "slaney", "slaney")
+    peers: dict[str, Call] = {
+        "librosa": lambda: librosa.feature.melspectrogram(S=power, **size.librosa_mel),
+        "torchaudio": lambda: scale(torch.from_numpy(power)),
+    }
+    return Trial(
+        {"from_power": {"input": saved(folder, power), "recipe": recipe(size, size.mel_source, [])}}, peers, 1e-5
+    )
+
+
+def mel_stream(seconds: int, folder: Path) -> Trial:
+    """We get blocks of 4096 samples, and the peers get the whole signal."""
+    trial = extract("mel", Size(seconds), False, folder)
+    return replace(trial, request={"stream": trial.request["extract"]})
+
+
+def complex_cqt(seconds: int, folder: Path) -> Trial:
+    size = Size(seconds)
+    request = {"complex_cqt": {"input": saved(folder, size.y), "rate_hz": RATE}}
+    return Trial(request, {"librosa": lambda: librosa.cqt(size.y, sr=RATE)}, 1e-2)
+
+
+def mfcc_means(seconds: int, folder: Path) -> Trial:
+    """A summary of the IRMAS paper, whose frames of 0.1 s are no power of two."""
+    size = Size(seconds, fft=RATE // 10)
+    text = recipe(size, size.mel_source, [TO_DB, {"dct": 13}, "mean"], "mono")
+
+    def peer() -> Any:
+        mfcc = librosa.feature.mfcc(y=librosa.to_mono(size.y), n_mfcc=13, **size.librosa_mel)
+        return mfcc.mean(axis=1)[None, :, None]
+
+    return Trial({"extract": {"input": saved(folder, size.y), "recipe": text}}, {"librosa": peer}, 1e-4)
 
 
 def file_to_file(name: str, folder: Path) -> Trial:
@@ -326,9 +411,11 @@ def jobs() -> Iterator[Job]:
     yield "stft", partial(transform, False)
     yield "istft", partial(transform, True)
     yield "tuning", tuning
-    yield "decibels", partial(step, "mel", TO_DB, librosa.power_to_db, torchaudio.transforms.AmplitudeToDB(top_db=80))
-    delta = {"delta": {"order": 1, "width": 9}}
-    yield "delta", partial(step, "mfcc", delta, librosa.feature.delta, torchaudio.transforms.ComputeDeltas(9))
+    for suffix, seconds in [("", 60), ("-1s", 1), ("-600s", 600)]:
+        for name in steps():
+            yield name + suffix, partial(step, name, seconds)
+        for job in (mel_from_power, mel_stream, complex_cqt, mfcc_means):
+            yield job.__name__.replace("_", "-") + suffix, partial(job, seconds)
     for name in ("mel", "mfcc", "cqt", "cens"):
         yield f"{name}-file", partial(file_to_file, name)
         yield f"{name}-1s-plan", partial(extract, name, Size(seconds=1), True)
