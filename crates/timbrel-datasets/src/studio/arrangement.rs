@@ -95,6 +95,13 @@ impl<'a> Arrangement<'a> {
         if random.chance(settings.compressed_share) {
             effects::compress(&mut samples, settings.rate_hz as f32, &mut random);
         }
+        if random.chance(settings.codec_share) {
+            studio.codec.damage(
+                &mut samples,
+                random.within(&settings.codec_coarseness),
+                &mut random,
+            );
+        }
         mix::set_level(&mut samples, random.within(&settings.level_db));
         let mask = labels
             .iter()

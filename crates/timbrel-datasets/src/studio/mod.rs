@@ -27,6 +27,7 @@
 //! ```
 
 mod arrangement;
+mod codec;
 mod desk;
 mod effects;
 mod ensembles;
@@ -47,6 +48,7 @@ use std::sync::Arc;
 use rand::seq::SliceRandom;
 
 use self::arrangement::Arrangement;
+use self::codec::Codec;
 use self::desk::Desk;
 use self::ensembles::Ensemble;
 use self::general_midi::Family;
@@ -83,6 +85,7 @@ pub struct Studio {
     songs: Arc<[Vec<Part>]>,
     parts: Arc<PartIndex>,
     desk: Arc<Desk>,
+    codec: Arc<Codec>,
 }
 
 impl Studio {
@@ -133,6 +136,7 @@ impl Studio {
             parts: Arc::new(PartIndex::new(&songs)),
             songs: songs.into(),
             desk: Arc::new(Desk::new(&settings, recordings.rooms)),
+            codec: Arc::new(Codec::new(settings.rate_hz)),
             settings,
         };
         Ok((studio, warnings))

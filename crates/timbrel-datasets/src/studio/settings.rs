@@ -114,6 +114,10 @@ pub struct Settings {
     pub effect_share: f32,
     /// Examples that are compressed.
     pub compressed_share: f32,
+    /// Examples that are damaged as by a perceptual codec.
+    pub codec_share: f32,
+    /// Its rounding step against the local level of the spectrum. Vorbis at 48 kbit/s is about 1.2.
+    pub codec_coarseness: RangeInclusive<f32>,
     /// A source's gain, after its loudness is matched.
     pub gain_db: RangeInclusive<f32>,
     /// Sources, other than the first, whose gain is drawn from `quiet_gain_db` instead.
@@ -147,7 +151,7 @@ impl Settings {
             band_share: 0.3,
             distractor_share: 0.14,
             doubled_share: 0.25,
-            section_share: 0.15,
+            section_share: 0.1,
             real_share: 0.58,
             real_vocals_share: 0.95,
             patch_share: 0.35,
@@ -156,12 +160,14 @@ impl Settings {
             tempo: 0.75..=1.2,
             equaliser_db: 3.5,
             reverb_share: 0.6,
-            reverb_db: -15.0..=5.0,
+            reverb_db: -15.0..=3.0,
             hall_db: -6.0..=14.0,
             shared_room_share: 0.3,
             clipped_share: 0.12,
             effect_share: 0.15,
             compressed_share: 0.3,
+            codec_share: 0.55,
+            codec_coarseness: 0.5..=1.6,
             gain_db: -11.0..=0.0,
             quiet_share: 0.1,
             quiet_gain_db: -19.0..=-11.0,
@@ -215,6 +221,7 @@ impl Settings {
             ("distractor_share", &one(self.distractor_share), &share),
             ("doubled_share", &one(self.doubled_share), &share),
             ("section_share", &one(self.section_share), &share),
+            ("codec_share", &one(self.codec_share), &share),
             ("real_share", &one(self.real_share), &share),
             ("real_vocals_share", &one(self.real_vocals_share), &share),
             ("moved_share", &one(self.moved_share), &share),
@@ -225,6 +232,7 @@ impl Settings {
             ("low_pass_share", &one(self.low_pass_share), &share),
             ("shift_semitones", &one(self.shift_semitones), &(0.0..=12.0)),
             ("equaliser_db", &one(self.equaliser_db), &(0.0..=20.0)),
+            ("codec_coarseness", &self.codec_coarseness, &(0.0..=4.0)),
             ("tempo", &self.tempo, &(0.25..=4.0)),
             ("low_pass_hz", &self.low_pass_hz, &(200.0..=96_000.0)),
             ("reverb_db", &self.reverb_db, &db),
