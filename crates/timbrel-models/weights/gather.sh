@@ -1,6 +1,7 @@
 #!/bin/bash
 # Gathers the Debian sounds that the pretrained tagger learns from: gather.sh FOLDER
-# It needs apt-get, dpkg and ffmpeg, and installs nothing. CREDITS.md names each package's authors.
+# It needs apt-get, dpkg, unzip and ffmpeg, downloads about 2.5 GB and installs nothing.
+# CREDITS.md names each package's authors.
 set -euo pipefail
 mkdir -p "$1"/{packages,soundfonts,recordings/{guitars,nonmusic},ensembles}
 cd "$1"
@@ -40,6 +41,11 @@ for subject in birds mammals insects household; do
     join_files "recordings/nonmusic/$subject.wav" 90
 done
 
+for hz in 50 60; do
+  hum="0.3*sin(2*PI*$hz*t)+0.1*(1+sin(t/3))*sin(4*PI*$hz*t)+0.05*(1+cos(t/2))*sin(6*PI*$hz*t)"
+  convert "recordings/nonmusic/hum-$hz.wav" -f lavfi -i "aevalsrc=$hum+0.02*sin(t/5)*sgn(sin(2*PI*$hz*t)):s=16000:d=30"
+done
+
 # Whole productions. They are model-labelled from each package's style, and nobody listened, so a
 # class that the style does not settle is left unknown.
 echo file,vocals,drums,bass,guitars,piano,strings,woodwinds,brass,organ,synth,group >ensembles/labels.csv
@@ -74,3 +80,9 @@ for artist in muldjord sectoid; do
     echo "${guitar%guitar.ogg}song.ogg"
   done | ensemble ,,,,0,0,0,0,0, rock
 done
+
+unpack 0ad-data freecol marsshooter-data
+unzip -qjn "$(files 0ad-data -name public.zip)" 'audio/music/*' -d packages/0ad-data/music
+files 0ad-data/music -name '*.ogg' -size +2000k ! -name 'Taiko*' | ensemble ,,,,,,,,0,0 acoustic
+files freecol -path '*/music/*' -size +3000k | ensemble ,,0,0,,,,,0,0 classical
+files marsshooter-data -path '*/music/*' -name '*.ogg' | ensemble ,1,,1,,,0,0,, metal
