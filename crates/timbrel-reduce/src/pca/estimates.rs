@@ -9,6 +9,9 @@ use crate::linalg::{eigen, multiply};
 /// The estimates beyond those kept that are watched, to know what lies below the last.
 const GUARDS: usize = 16;
 
+/// Eigenvalues within this share of each other are one cluster.
+const CLUSTER_WIDTH: f64 = 1e-3;
+
 /// The eigenvectors of the matrix's image, which are its own as far as the basis reaches.
 pub(super) struct Estimates {
     kept: usize,
@@ -49,6 +52,20 @@ impl Estimates {
     pub fn is_faint(&self, rounding: f64, short: usize) -> bool {
         let last = self.kept - 1;
         self.squares[last] < LEAST_SINGLE_SQUARE || self.leak(last, rounding, short) > TOLERANCE
+    }
+
+    /// The most estimates that cluster around a kept one.
+    pub fn largest_cluster(&self) -> usize {
+        let around = |&square: &f64| {
+            let is_near = |&&other: &&f64| (other - square).abs() < CLUSTER_WIDTH * square;
+            self.squares.iter().filter(is_near).count()
+        };
+        self.squares
+            .iter()
+            .take(self.kept)
+            .map(around)
+            .max()
+            .unwrap_or(0)
     }
 
     /// Rounding a component lets some of the strongest one into its projection.

@@ -91,6 +91,10 @@ pub(super) fn iterate<W: Real>(
             if estimates.is_faint(rounding, short) {
                 return Ok(Ending::TooRough);
             }
+            // A block sees no more of a cluster than it has vectors, and no residual shows the rest.
+            if estimates.largest_cluster() >= BLOCK / 2 {
+                return Ok(Ending::TooSlow);
+            }
             let (unfinished, rounded) = estimates.worst_errors(rounding, short);
             if unfinished.hypot(rounded) <= TOLERANCE {
                 let vectors = multiply(estimates.kept_weights(), basis.view());

@@ -66,7 +66,8 @@ impl Keep {
 /// How to fit a [`Pca`].
 ///
 /// Every projection is within 1e-3 of the exact one. The method follows from the shape of the data,
-/// and memory beyond the results grows only with the square of the shorter side.
+/// and memory beyond the results grows only with the square of the shorter side. An iteration for a
+/// few components also holds up to 256 MiB of centred data.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PcaSettings {
     /// How many components to keep.

@@ -134,6 +134,8 @@ fn a_few_components_of_two_long_sides_are_within_a_thousandth() {
     };
     let mut with_twins = falling(200, 0.5);
     with_twins[6] = with_twins[5] * (1.0 - 1e-6);
+    let mut with_cluster = Array1::linspace(0.3, 0.003, 300);
+    (0..24).for_each(|index| with_cluster[index] = 1.0 - 1e-6 * index as f64);
     // The first three can be settled in single precision. The others are too close, faint or small.
     let spectra = [
         falling(300, 0.5),
@@ -142,6 +144,7 @@ fn a_few_components_of_two_long_sides_are_within_a_thousandth() {
         with_twins,
         falling(40, 6.0),
         falling(100, 0.5) * 1e-25,
+        with_cluster,
     ];
     for (seed, lengths) in (0..).zip(spectra) {
         let shape = [(700, 600), (600, 700)][seed as usize % 2];
