@@ -29,6 +29,9 @@ const MAX_PACKET_VALUES: usize = 12_000_000;
 /// and two of the longest Vorbis blocks. AAC and Opus take a second to settle.
 const RUN_UP_SAMPLES: i64 = 1 << 14;
 
+/// At 24 kHz and below an MP3 frame may hold one byte, and borrow from 255 frames before it.
+const LOW_RATE_MP3_RUN_UP_SAMPLES: i64 = 260 * 576;
+
 /// AAC and Opus fill some bands with noise that depends on every earlier packet. Nearer offsets
 /// than this are decoded from the start, which is quick, so that even that noise is the same.
 const MIN_NOISY_SKIP_SECONDS: f64 = 30.0;
@@ -198,6 +201,7 @@ impl Track {
                 }
                 self.rate_hz().into()
             }
+            Codec::Mpeg { rate_hz: ..=24_000 } => LOW_RATE_MP3_RUN_UP_SAMPLES,
             _ => RUN_UP_SAMPLES,
         };
         self.wanted.start - run_up

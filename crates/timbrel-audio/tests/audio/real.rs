@@ -91,6 +91,27 @@ fn real_music_in_each_codec_equals_ffmpeg_from_the_start_and_from_afar() {
 
 #[test]
 #[ignore = "needs ffmpeg and TIMBREL_DATA"]
+fn an_offset_finds_the_bytes_that_the_thinnest_mp3_borrows() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("thin.mp3");
+    ffmpeg(
+        &real_data("songs/vibe-ace.ogg"),
+        "-vn -t 12 -ar 24000 -b:a 8k",
+        &path,
+    );
+    let whole = read(&path).unwrap().samples;
+    for quarter in 4..44 {
+        let options = ReadOptions::new()
+            .offset_seconds(quarter as f64 / 4.0)
+            .duration_seconds(0.25);
+        let expected = columns(&whole, 6000 * quarter, 6000 * (quarter + 1));
+        let error = relative_error(options.read(&path).unwrap().samples.view(), expected);
+        assert!(error <= 1e-4, "quarter {quarter}: {error}");
+    }
+}
+
+#[test]
+#[ignore = "needs ffmpeg and TIMBREL_DATA"]
 fn opus_equals_ffmpeg_in_every_mode_and_above_full_scale() {
     let folder = tempfile::tempdir().unwrap();
     for (index, options) in [
