@@ -77,7 +77,7 @@ impl Dct {
         };
         let (mut groups, mut folds) = (Vec::new(), 0);
         let mut left: Vec<usize> = (0..coefficients).collect();
-        while left.len() > ABREAST && (rows >> folds) % 2 == 0 {
+        while left.len() > ABREAST && (rows >> folds).is_multiple_of(2) {
             let odd: Vec<_> = left
                 .extract_if(.., |left| *left >> folds & 1 == 1)
                 .collect();
