@@ -178,7 +178,7 @@ def split(seconds: int, folder: Path) -> Trial:
 def remove_silence(seconds: int, folder: Path) -> Trial:
     samples = music(seconds)
 
-    def peer() -> np.ndarray:
+    def peer() -> Any:
         return np.hstack([samples[:, start:end] for start, end in librosa.effects.split(samples, top_db=30)])
 
     return Trial({"job": "remove-silence", "samples": saved(folder, samples), "top_db": 30}, {"librosa": peer}, 0.0)
