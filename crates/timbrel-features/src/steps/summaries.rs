@@ -2,6 +2,7 @@
 
 use std::convert::identity;
 
+use ndarray::linalg::general_mat_mul;
 use ndarray::{Array2, Array3, ArrayRef3};
 
 use super::{MAX_VALUE, flat};
@@ -12,14 +13,21 @@ use crate::simd::vectorised;
 /// Independent running sums, so that an addition need not wait for the one before.
 const SUMS: usize = 32;
 
+/// The frames that a covariance centres at a time, so that they stay in the cache.
+const CENTRED_FRAMES: usize = 1024;
+
 /// The mean of `term` over `values`.
 pub(crate) fn mean_of(values: &[f32], term: impl Fn(f64) -> f64) -> f64 {
     let (chunks, rest) = values.as_chunks::<SUMS>();
-    let mut sums = [0.0; SUMS];
-    vectorised!(_simd => for chunk in chunks {
-        for (sum, &value) in sums.iter_mut().zip(chunk) {
-            *sum += term(value.into());
+    // Sums that the kernel owns stay in registers, and borrowed ones do not.
+    let sums = vectorised!(_simd => {
+        let mut sums = [0.0; SUMS];
+        for chunk in chunks {
+            for lane in 0..SUMS {
+                sums[lane] += term(chunk[lane].into());
+            }
         }
+        sums
     });
     let rest = rest.iter().map(|&value| term(value.into()));
     sums.into_iter().chain(rest).sum::<f64>() / values.len() as f64
@@ -68,13 +76,22 @@ pub(super) fn covariance(values: &ArrayRef3<f32>) -> Result<Array3<f32>> {
     let (channels, rows, frames) = values.dim();
     let mut triangles = Vec::new();
     for channel in flat(values).chunks(rows * frames) {
-        let mut centred = Vec::with_capacity(channel.len());
-        for row in channel.chunks(frames) {
-            let mean = mean_of(row, identity);
-            centred.extend(row.iter().map(|&value| f64::from(value) - mean));
+        let means = Vec::from_iter(channel.chunks(frames).map(|row| mean_of(row, identity)));
+        let mut products = Array2::zeros((rows, rows));
+        for first in (0..frames).step_by(CENTRED_FRAMES) {
+            let count = CENTRED_FRAMES.min(frames - first);
+            let mut centred = Vec::with_capacity(rows * count);
+            for (row, mean) in channel.chunks(frames).zip(&means) {
+                centred.extend(
+                    row[first..][..count]
+                        .iter()
+                        .map(|&value| f64::from(value) - mean),
+                );
+            }
+            let centred = Array2::from_shape_vec((rows, count), centred).expect("no value is lost");
+            let share = 1.0 / (frames - 1).max(1) as f64;
+            general_mat_mul(share, &centred, &centred.t(), 1.0, &mut products);
         }
-        let centred = Array2::from_shape_vec((rows, frames), centred).expect("no value is lost");
-        let products = centred.dot(&centred.t()) / (frames - 1).max(1) as f64;
         for (index, row) in products.outer_iter().enumerate() {
             triangles.extend(row.iter().skip(index).map(|&product| product as f32));
         }
