@@ -359,7 +359,8 @@ fn questions() -> Experiment {
     let (by_clip, copies) = (seven.with(Variation::SplitByClip), seven.with(Variation::CopiesSplitByClip));
     let trio = Data::of(Source::MedleyDb, TRIO);
     let means = trio.with(Variation::PlainMeans);
-    let dense = Dense(MEDLEYDB_PCA, Flat(Softmax));
+    let standardised = Reduction::StandardisedComponents(180);
+    let dense = Dense(standardised, Flat(Softmax));
     let cnn = |pictures| Fused(pictures, Softmax);
     let single = |picture| seven.cell(name(picture), Cnn(picture, Softmax));
     let cells = vec![
@@ -375,8 +376,8 @@ fn questions() -> Experiment {
         single(Cqt),
         single(RealCqt),
         single(DbCqt),
-        seven.cell("dense, unscaled", Dense(Reduction::UnscaledComponents(180), Flat(Softmax))),
-        seven.cell("dense, hierarchy", Dense(MEDLEYDB_PCA, Hierarchy("medleydb-2", Softmax, Softmax))),
+        seven.cell("dense, unscaled", Dense(MEDLEYDB_PCA, Flat(Softmax))),
+        seven.cell("dense, hierarchy", Dense(standardised, Hierarchy("medleydb-2", Softmax, Softmax))),
         seven.cell("mel + dB-MFCC + CQT", cnn(&[Mel, DbMfcc, UsualCqt])),
         trio.cell("mixtures, mel", cnn(&[Mel])),
         trio.cell("mixtures, mel + stereo position", cnn(&[Mel, StereoPosition])),

@@ -121,7 +121,7 @@ impl Estimate {
                     Reduction::None => columns,
                     Reduction::AllComponents => rows,
                     Reduction::Variance(_) => rows / 2.0,
-                    Reduction::Components(kept) | Reduction::UnscaledComponents(kept) => {
+                    Reduction::Components(kept) | Reduction::StandardisedComponents(kept) => {
                         kept as f64
                     }
                 };

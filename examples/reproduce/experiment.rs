@@ -153,10 +153,10 @@ pub enum Reduction {
     None,
     AllComponents,
     Variance(f64),
-    /// By incremental PCA under the published procedure.
+    /// Of unscaled columns, and by incremental PCA under the published procedure.
     Components(usize),
-    /// Without standardising, under either procedure.
-    UnscaledComponents(usize),
+    /// After standardising the columns, which scores a little lower than leaving them.
+    StandardisedComponents(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

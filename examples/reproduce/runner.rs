@@ -23,7 +23,7 @@ use crate::report::{DataNote, HAMMING_NOTICE, Report};
 use crate::setup::Setup;
 
 /// Raise this when a change to training or to `Outcome` should make finished cells run again.
-const CELL_FORMAT: &str = concat!("cell 1 of timbrel ", env!("CARGO_PKG_VERSION"));
+const CELL_FORMAT: &str = concat!("cell 2 of timbrel ", env!("CARGO_PKG_VERSION"));
 const MOST_WARNINGS_SHOWN: usize = 10;
 
 #[derive(Debug)]

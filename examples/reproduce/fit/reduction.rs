@@ -72,7 +72,8 @@ fn fit_reducer(
     let (count, columns) = rows.size();
     let at_most = |components: usize| Keep::Components(components.min(count).min(columns));
     let pca = |keep| PcaSettings {
-        standardise: !is_published,
+        // A fixed number of components scores better unscaled, and MUSDB18's reductions worse.
+        standardise: !is_published && !matches!(reduction, Reduction::Components(_)),
         ..PcaSettings::new(keep)
     };
     Ok(Some(Reducer::Pca(match reduction {
@@ -83,8 +84,9 @@ fn fit_reducer(
         Reduction::Components(kept) if is_published => {
             pca(at_most(kept)).fit_incremental(rows, 2 * kept)?
         }
-        Reduction::Components(kept) => pca(at_most(kept)).fit(rows)?,
-        Reduction::UnscaledComponents(kept) => PcaSettings::new(at_most(kept)).fit(rows)?,
+        Reduction::Components(kept) | Reduction::StandardisedComponents(kept) => {
+            pca(at_most(kept)).fit(rows)?
+        }
     })))
 }
 
