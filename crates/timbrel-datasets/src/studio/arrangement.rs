@@ -34,8 +34,8 @@ const BAND: [(Family, f32); 4] = [
 /// The sources in an orchestra, and how often each of its families takes part.
 const ORCHESTRA_SOURCES: RangeInclusive<usize> = 3..=8;
 const ORCHESTRA_FAMILY_SHARE: f32 = 0.6;
-/// Orchestras with the song's drums, and likewise with timpani, a harp or the like.
-const ORCHESTRA_PERCUSSION_SHARE: f32 = 0.25;
+/// Orchestras with timpani, a harp or the like. Drums in their hall would sound like bow strokes.
+const ORCHESTRA_OTHER_SHARE: f32 = 0.25;
 /// The sources of an orchestra that are several players.
 const ORCHESTRA_SECTION_SHARE: f32 = 0.65;
 
@@ -306,19 +306,10 @@ impl<'a> Arrangement<'a> {
                 self.add(Role::Class(class), Some(Written { notes, semitones }));
             }
         }
-        if !self.has_music {
-            return false;
-        }
-        let drums = windows.iter().find(|(part, _)| part.is_drums());
-        if let Some(((_, notes), class)) = drums.zip(studio.class_of(Family::Drums))
-            && self.random.chance(ORCHESTRA_PERCUSSION_SHARE)
-        {
-            self.add(Role::Class(class), Some(Written { notes, semitones }));
-        }
-        if self.random.chance(ORCHESTRA_PERCUSSION_SHARE) {
+        if self.has_music && self.random.chance(ORCHESTRA_OTHER_SHARE) {
             self.add(Role::Other, None);
         }
-        true
+        self.has_music
     }
 
     fn take_loudness(&self) -> f32 {
