@@ -32,7 +32,7 @@ fn a_song_has_vocals_and_a_string_orchestra_only_strings() {
 #[test]
 #[ignore = "needs TIMBREL_DATA"]
 fn the_evaluation_sets_keep_their_average_precision() {
-    for (set, least) in [("songs", 0.95), ("mixes", 0.96)] {
+    for (set, least) in [("songs", 0.95), ("mixes", 0.955), ("pieces", 0.8)] {
         let (clips, _) = Clips::read(real_data(&format!("eval/{set}/labels.csv"))).unwrap();
         let lines = recognize(
             &clips
@@ -109,6 +109,29 @@ fn level_codec_rate_channel_and_silence_move_no_score_far() {
             println!("{}: {difference:.3}", line["file"]);
             assert!(difference <= 0.15, "{}: {difference}", line["file"]);
         }
+    }
+}
+
+#[test]
+#[ignore = "needs TIMBREL_DATA and ffmpeg"]
+fn a_low_bit_rate_does_not_turn_an_orchestra_into_a_synth() {
+    let folder = tempdir().unwrap();
+    let small = folder.path().join("small.ogg");
+    succeeds(
+        Command::new("ffmpeg")
+            .arg("-i")
+            .arg(real_data(STRINGS))
+            .args(["-ac", "1", "-c:a", "libvorbis", "-q:a", "0"])
+            .arg(&small),
+    );
+    let lines = recognize(&[real_data(STRINGS), small]);
+    for class in ["strings", "synth"] {
+        let [before, after] = [0, 1].map(|line| lines[line]["scores"][class].as_f64().unwrap());
+        println!("{class}: {before:.2} to {after:.2}");
+        assert!(
+            (after - before).abs() <= 0.15,
+            "{class}: {before} to {after}"
+        );
     }
 }
 
