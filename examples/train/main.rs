@@ -13,6 +13,7 @@ use common::output::check_paths;
 use common::reduced::Reducer;
 use common::tagging::load_model;
 use common::training::flattened::Flattened;
+use common::training::thresholds::with_every_class_reported;
 use common::training::{self, Example, Examples};
 use timbrel_models::{Model, Network, Trainer};
 use timbrel_reduce::Keep;
@@ -119,6 +120,9 @@ fn run(args: &Args) -> Result<()> {
     let precisions = training::average_precisions(&scores, &truth)?;
     if precisions.iter().any(Option::is_some) {
         model = model.calibrated(scores.view(), truth.view(), &args.strict)?;
+    }
+    if args.from.is_some() {
+        model = with_every_class_reported(model, &args.strict)?;
     }
     for (class, _) in classes
         .iter()

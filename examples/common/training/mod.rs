@@ -3,6 +3,7 @@
 pub mod flattened;
 pub mod listed;
 pub mod mixed;
+pub mod thresholds;
 
 use anyhow::Result;
 use ndarray::{Array2, Array3, Axis};
