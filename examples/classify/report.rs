@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use anyhow::{Context, Result};
+use common::cli::column_width;
 use serde::Serialize;
 use serde_json::Value;
 use timbrel_classify::metrics::{ClassCounts, any_label_accuracy, commonest_label};
@@ -90,12 +91,7 @@ impl Display for Report {
         if let Some(columns) = &self.columns {
             writeln!(out, "columns {}", Value::from(columns.clone()))?;
         }
-        let width = self
-            .classes
-            .iter()
-            .map(|class| class.name.chars().count())
-            .fold(5, usize::max)
-            .min(80);
+        let width = column_width(self.classes.iter().map(|class| &*class.name), 5);
         writeln!(
             out,
             "\n{:width$}    rows  precision  recall     F1",

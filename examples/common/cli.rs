@@ -96,6 +96,12 @@ pub fn say(line: std::fmt::Arguments<'_>) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
+/// The width of a table's column of `names`: at least `least` characters, and at most 80.
+pub fn column_width<'a>(names: impl Iterator<Item = &'a str>, least: usize) -> usize {
+    let lengths = names.map(|name| name.chars().count());
+    lengths.fold(least, usize::max).min(80)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use common::cli::column_width;
+
 use super::{FEWEST_CLIPS, Interval, Report};
 
 fn shown(value: Option<f64>, interval: Interval) -> String {
@@ -14,12 +16,7 @@ fn shown(value: Option<f64>, interval: Interval) -> String {
 
 impl Display for Report {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let width = self
-            .classes
-            .iter()
-            .map(|class| class.name.chars().count())
-            .fold(6, usize::max)
-            .min(80);
+        let width = column_width(self.classes.iter().map(|class| &*class.name), 6);
         let mut line = |[name, present, absent, ap, auc, f1, precision, recall]: [&str; 8]| {
             let line = format!(
                 "{name:width$} {present:>7} {absent:>6}  {ap:18} {auc:18} {f1:18} {precision:10} {recall}"
