@@ -54,8 +54,10 @@ def music(seconds: int) -> np.ndarray:
     return np.concatenate(notes, axis=1).astype(np.float32)
 
 
-def ffmpeg(path: Path, options: str, output: Path | str) -> bytes:
-    command = ["ffmpeg", "-nostdin", "-v", "error", "-threads", "1", "-i", str(path), *options.split(), str(output)]
+def ffmpeg(path: Path, options: str, output: Path | str, start_seconds: int = 0) -> bytes:
+    command = ["ffmpeg", "-nostdin", "-v", "error", "-threads", "1"]
+    command += ["-ss", str(start_seconds)] if start_seconds else []
+    command += ["-i", str(path), *options.split(), str(output)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
 
 
@@ -123,10 +125,13 @@ def read_coded(codec: str, seconds: int, folder: Path) -> Trial:
 def read_part(codec: str, seconds: int, folder: Path) -> Trial:
     """The last second but one."""
     path, start = write_coded(codec, seconds, folder), seconds - 2
+    rate_hz = 48_000 if path.suffix == ".opus" else RATE_HZ
+    whole = decoded(path, 0)[:, start * rate_hz :][:, :rate_hz].copy()
     peers: dict[str, Callable[[], Any]] = {
-        "soundfile": lambda: soundfile.read(path, RATE_HZ, start * RATE_HZ, dtype="float32")[0].T
+        "soundfile": lambda: soundfile.read(path, rate_hz, start * rate_hz, dtype="float32")[0].T
     }
-    whole = decoded(path, 0)[:, start * RATE_HZ :][:, :RATE_HZ].copy()
+    if path.suffix == ".m4a":
+        peers = {"ffmpeg": partial(ffmpeg, path, "-t 1 -f f32le", "-", start)}
     request = {"job": "read-part", "path": str(path), "offset_seconds": start}
     return Trial(request, peers, CODECS[codec][2], lambda ours, _: relative_error(ours, whole))
 
@@ -215,12 +220,14 @@ def jobs() -> Iterator[Job]:
             yield name + suffix, partial(read_uncoded, name, seconds)
         for codec in CODECS:
             yield codec + suffix, partial(read_coded, codec, seconds)
-        for codec in ("flac", "mp3", "vorbis"):
             yield f"{codec}-offset{suffix}", partial(read_part, codec, seconds)
         for to_hz in (16_000, 22_050, 48_000):
             yield f"resample-{to_hz}{suffix}", partial(resample, to_hz, seconds)
         for job in (split, remove_silence, downmix, loop, write):
             yield job.__name__.replace("_", "-") + suffix, partial(job, seconds)
+    # Up to 30 s, these decode more so that their noise is exact.
+    for codec in ("aac", "opus", "opus-speech"):
+        yield f"{codec}-offset-30s", partial(read_part, codec, 30)
     for codec in ("mp3", "opus"):
         yield f"{codec}-blocks-10min", partial(read_blocks, codec)
     yield "wav-to-mono-16000", read_mono

@@ -25,17 +25,6 @@ const GAP_ALLOWANCE_PER_BYTE: u64 = 64;
 /// More than the fullest Ogg page of eight channels holds.
 const MAX_PACKET_VALUES: usize = 12_000_000;
 
-/// Decoding restarts this long before an offset. It holds the bytes that an MP3 frame can borrow,
-/// and two of the longest Vorbis blocks. AAC and Opus take a second to settle.
-const RUN_UP_SAMPLES: i64 = 1 << 14;
-
-/// At 24 kHz and below an MP3 frame may hold one byte, and borrow from 255 frames before it.
-const LOW_RATE_MP3_RUN_UP_SAMPLES: i64 = 260 * 576;
-
-/// AAC and Opus fill some bands with noise that depends on every earlier packet. Nearer offsets
-/// than this are decoded from the start, which is quick, so that even that noise is the same.
-const MIN_NOISY_SKIP_SECONDS: f64 = 30.0;
-
 /// The part of a track that is wanted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Part {
@@ -109,7 +98,7 @@ pub(crate) struct Track {
 
 impl Track {
     pub fn new(info: TrackInfo, part: Part) -> Result<Self, Fault> {
-        let decoder = Decoder::new(info.codec)?;
+        let decoder = Decoder::new(info.codec, part.offset_seconds)?;
         let rate_hz = decoder.rate_hz();
         let clock = Clock {
             ticks_per_second: info.ticks_per_second.unwrap_or(rate_hz.into()).into(),
@@ -148,7 +137,7 @@ impl Track {
 
     /// Goes on with another recording, whose times start from zero.
     pub fn restart(&mut self, codec: Codec) -> Result<(), Fault> {
-        let decoder = Decoder::new(codec)?;
+        let decoder = Decoder::new(codec, self.seconds(self.wanted.start))?;
         if decoder.rate_hz() != self.rate_hz() {
             return Err(Fault::layout_changes());
         }
@@ -193,18 +182,7 @@ impl Track {
 
     /// The position before which nothing needs decoding.
     fn run_up_start(&self) -> i64 {
-        let run_up = match self.decoder.codec() {
-            Codec::Pcm(_) => 0,
-            Codec::Aac(_) | Codec::Opus(_) => {
-                if self.seconds(self.wanted.start) < MIN_NOISY_SKIP_SECONDS {
-                    return -FAR;
-                }
-                self.rate_hz().into()
-            }
-            Codec::Mpeg { rate_hz: ..=24_000 } => LOW_RATE_MP3_RUN_UP_SAMPLES,
-            _ => RUN_UP_SAMPLES,
-        };
-        self.wanted.start - run_up
+        self.wanted.start - self.decoder.run_up_samples()
     }
 
     /// The container's time up to which packets need not be read, if that lies ahead.
@@ -273,14 +251,15 @@ impl Track {
     /// Decodes all frames of `packet`, and tells whether they were sound.
     fn decode(&mut self, packet: &Packet) -> Result<bool, Fault> {
         self.decoded.clear();
-        let ahead = if self.is_lost {
-            0
-        } else {
-            self.run_up_start() - self.position
+        let index = |position: i64| (position - self.position).clamp(0, u32::MAX.into()) as usize;
+        let needed = match packet.time {
+            _ if self.is_lost => 0..usize::MAX,
+            // Such a packet is short, and its time may yet move it.
+            Time::Start(_) => index(self.run_up_start())..usize::MAX,
+            _ => index(self.run_up_start())..index(self.part_end),
         };
-        let unwanted = ahead.clamp(0, u32::MAX.into()) as usize;
         for frame in packet.frames() {
-            if !self.decoder.decode(frame, &mut self.decoded, unwanted)?
+            if !self.decoder.decode(frame, &mut self.decoded, &needed)?
                 || self.decoded.len() * self.channels() > MAX_PACKET_VALUES
             {
                 return Ok(false);
@@ -290,7 +269,7 @@ impl Track {
         let len = self.decoded.len();
         let mut rows = self
             .decoded
-            .rows(if unwanted < len { 0..len } else { 0..0 });
+            .rows(needed.start.min(len)..needed.end.min(len));
         Ok(self.decoder.codec().is_lossless() || rows.all(|row| check_samples(row, 0, 1).is_ok()))
     }
 

@@ -1,5 +1,7 @@
 //! One decoder for every codec, which fails cleanly on any input.
 
+use std::ops::Range;
+
 use symphonia::core::audio::{Audio, Channels, GenericAudioBufferRef};
 use symphonia::core::codecs::audio::well_known as id;
 use symphonia::core::codecs::audio::{AudioCodecId, AudioCodecParameters, AudioDecoder};
@@ -11,6 +13,7 @@ use super::lengths::Lengths;
 use super::mp3::Mp3Decoder;
 use super::opus::{self, OpusDecoder};
 use super::pcm::scaled;
+use super::run_up::RunUp;
 use super::{Adpcm, Codec, Pcm};
 use crate::Fault;
 use crate::bytes::big_endian;
@@ -35,13 +38,15 @@ pub(crate) struct Decoder {
     rate_hz: u32,
     /// Known once a frame has been decoded.
     lengths: Option<Lengths>,
+    run_up: RunUp,
     /// Whether frames have been passed over since the engine last ran.
     is_behind: bool,
     replication: ReplicationWatch,
 }
 
 impl Decoder {
-    pub fn new(codec: Codec) -> Result<Self, Fault> {
+    /// For reading from `offset_seconds` on.
+    pub fn new(codec: Codec, offset_seconds: f64) -> Result<Self, Fault> {
         let engine = start(&codec, &[])?;
         let (rate_hz, channels) = match (&codec, &engine) {
             // Its channels are known only from its first frame.
@@ -62,6 +67,7 @@ impl Decoder {
             ))),
             _ => Ok(Self {
                 engine: Some(engine).filter(|_| !matches!(codec, Codec::Mpeg { .. })),
+                run_up: RunUp::new(&codec, rate_hz, offset_seconds),
                 codec,
                 rate_hz,
                 lengths: None,
@@ -79,9 +85,15 @@ impl Decoder {
         self.rate_hz
     }
 
+    /// How long before an offset every frame is decoded.
+    pub fn run_up_samples(&self) -> i64 {
+        self.run_up.samples
+    }
+
     /// Forgets earlier frames, because the next one does not follow them.
     pub fn reset(&mut self) {
         self.lengths.iter_mut().for_each(Lengths::reset);
+        self.run_up.reset();
         self.reset_engine();
     }
 
@@ -102,27 +114,30 @@ impl Decoder {
 
     /// Appends the samples of `frame` to `planes`, and tells whether the frame was sound.
     ///
-    /// Planes with no channels yet take those of the frame. A frame that ends within their first
-    /// `unwanted` samples may be only counted, and what it appends is then meaningless.
+    /// Planes with no channels yet take those of the frame. A frame that lies outside their
+    /// `needed` samples may be only counted, and what it appends is then meaningless.
     pub fn decode(
         &mut self,
         frame: &[u8],
         planes: &mut Planes,
-        unwanted: usize,
+        needed: &Range<usize>,
     ) -> Result<bool, Fault> {
         let start = planes.len();
         let len = self
             .lengths
             .as_mut()
             .and_then(|lengths| lengths.next(frame));
-        if let Some(len) = len.filter(|len| start + len <= unwanted) {
+        if let Some(len) = len
+            && (start >= needed.end
+                || start + len <= needed.start && self.run_up.passes_over(frame))
+        {
             self.is_behind = true;
             _ = planes.extend(len);
             return Ok(true);
         }
         let was_behind = self.is_behind;
         if was_behind {
-            self.reset_engine();
+            self.catch_up()?;
         }
         if !self.decode_in_full(frame, planes)? {
             return Ok(false);
@@ -138,6 +153,23 @@ impl Decoder {
             lengths.next(frame);
         }
         Ok(true)
+    }
+
+    /// Readies the engine for a frame that follows some that were only counted.
+    fn catch_up(&mut self) -> Result<(), Fault> {
+        let backlog = self.run_up.take_backlog();
+        if backlog.as_ref().is_none_or(|backlog| backlog.follows_gap) {
+            self.reset_engine();
+        }
+        self.is_behind = false;
+        let mut unheard = Planes::default();
+        for frame in backlog.into_iter().flat_map(|backlog| backlog.frames) {
+            unheard.clear();
+            if !self.decode_in_full(&frame, &mut unheard)? {
+                self.reset_engine();
+            }
+        }
+        Ok(())
     }
 
     fn decode_in_full(&mut self, frame: &[u8], planes: &mut Planes) -> Result<bool, Fault> {

@@ -11,6 +11,7 @@ pub(super) enum Lengths {
     Fixed(usize),
     /// The length of a frame that does not state one.
     Alac(usize),
+    Flac,
     Opus,
     Vorbis {
         /// The window of each mode.
@@ -25,6 +26,7 @@ impl Lengths {
         match codec {
             Codec::Aac(_) | Codec::Mpeg { .. } => Self::Fixed(first_len),
             Codec::Alac(cookie) => Self::Alac(big_endian(&cookie[..4]) as usize),
+            Codec::Flac(_) => Self::Flac,
             Codec::Opus(_) => Self::Opus,
             Codec::Vorbis(headers) => {
                 vorbis_windows(headers).map_or(Self::Unknown, |windows| Self::Vorbis {
@@ -42,6 +44,7 @@ impl Lengths {
             Self::Unknown => None,
             Self::Fixed(len) => Some(*len),
             Self::Alac(len) => (frame.get(2)? & 0x10 == 0).then_some(*len),
+            Self::Flac => flac_frame_samples(frame.get(2)? >> 4),
             Self::Opus => opus::packet_samples(frame),
             Self::Vorbis {
                 windows,
@@ -59,6 +62,16 @@ impl Lengths {
         if let Self::Vorbis { last_window, .. } = self {
             *last_window = None;
         }
+    }
+}
+
+/// The length that the code in a FLAC frame's header stands for, unless later bytes give it.
+pub(crate) fn flac_frame_samples(code: u8) -> Option<usize> {
+    match code {
+        1 => Some(192),
+        2..=5 => Some(144 << code),
+        8.. => Some(1 << code),
+        _ => None,
     }
 }
 

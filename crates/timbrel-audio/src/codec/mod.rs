@@ -7,8 +7,10 @@ mod lengths;
 mod mp3;
 mod opus;
 mod pcm;
+mod run_up;
 
 pub(crate) use self::decoder::Decoder;
+pub(crate) use self::lengths::flac_frame_samples;
 pub(crate) use self::opus::Opus;
 pub(crate) use self::pcm::{Encoding, Pcm};
 use crate::Fault;

@@ -9,7 +9,7 @@ use nanomp3_core::{Decoder, FrameInfo, MAX_SAMPLES_PER_FRAME};
 use crate::planes::Planes;
 
 /// After this many frames in a row, nothing of an earlier one is left in the filters.
-const SETTLING_FRAMES: usize = 2;
+pub(super) const SETTLING_FRAMES: usize = 2;
 
 pub(super) struct Mp3Decoder {
     decoder: Decoder,

@@ -4,14 +4,16 @@
 use std::io;
 use std::mem;
 
+use crc_fast::CrcAlgorithm::Crc16Umts;
+use crc_fast::{Digest, checksum};
 use memchr::memmem;
-use symphonia::core::checksum::{Crc8Ccitt, Crc16Ansi};
+use symphonia::core::checksum::Crc8Ccitt;
 use symphonia::core::io::Monitor;
 
 use super::{Container, Demuxer, Next, Packet, Time, TrackInfo, tags};
 use crate::Fault;
 use crate::bytes::{Bytes, big_endian};
-use crate::codec::Codec;
+use crate::codec::{Codec, flac_frame_samples};
 use crate::source::Source;
 
 pub(super) const MAGIC: &[u8] = b"fLaC";
@@ -85,11 +87,9 @@ impl Flac {
         let number = more.fold(u64::from(first & 0x7f >> ones), |n, x| {
             n << 6 | u64::from(x & 0x3f)
         });
-        let samples = match size_code {
-            1 => 192,
-            2..=5 => 144 << size_code,
-            6 | 7 => rest.be(usize::from(size_code) - 5).ok()? + 1,
-            _ => 1 << size_code,
+        let samples = match flac_frame_samples(size_code) {
+            Some(samples) => samples as u64,
+            None => rest.be(usize::from(size_code) - 5).ok()? + 1,
         };
         let rate_bytes = [0, 1, 2, 2][usize::from(rate_code.saturating_sub(11))];
         rest.take(rate_bytes + 1).ok()?;
@@ -111,7 +111,7 @@ impl Flac {
     fn measure(&self, source: &mut Source, header: Header) -> io::Result<Option<usize>> {
         let max_bytes = 2 * header.samples as usize * self.raw_bytes + 1024;
         let finder = memmem::Finder::new(&self.sync);
-        let mut crc = Crc16Ansi::new(0);
+        let mut crc = Digest::new(Crc16Umts);
         let (mut checked, mut searched, mut false_headers) = (0, 2, 0);
         while searched < max_bytes && false_headers < MAX_FALSE_HEADERS {
             let wanted = searched + MAX_HEADER_BYTES;
@@ -126,8 +126,8 @@ impl Flac {
             let end = searched + found;
             let bytes = source.peek(end + MAX_HEADER_BYTES)?;
             if self.parse_header(&bytes[end..]).is_some() {
-                crc.process_buf_bytes(&bytes[checked..end]);
-                if crc.crc() == 0 {
+                crc.update(&bytes[checked..end]);
+                if crc.finalize() == 0 {
                     return Ok(Some(end));
                 }
                 (checked, false_headers) = (end, false_headers + 1);
@@ -166,11 +166,7 @@ fn measure_last(bytes: &[u8], sync: &[u8]) -> Option<usize> {
     starts
         .chain([bytes.len()])
         .filter(|&end| end > 0)
-        .find(|&end| {
-            let mut crc = Crc16Ansi::new(0);
-            crc.process_buf_bytes(&bytes[..end]);
-            crc.crc() == 0
-        })
+        .find(|&end| checksum(Crc16Umts, &bytes[..end]) == 0)
 }
 
 impl Demuxer for Flac {
@@ -197,12 +193,17 @@ impl Demuxer for Flac {
             return Ok(false);
         };
         let start = source.position();
-        let mut before = start;
+        let (mut before, mut reached) = (start, self.next_sample.unwrap_or(0));
         while after.saturating_sub(before) > NEAR_BYTES {
-            let middle = before.midpoint(after);
+            // An appended file numbers its frames from zero again. Strides that are short beside
+            // the way already gone land early in it, where that shows as a step back.
+            let stride = 1 + (before - start) / 2;
+            let middle = before.midpoint(after).min(before + stride);
             source.seek(middle)?;
             match self.find_frame(source)? {
-                Some((header, _)) if header.start <= time => before = source.position(),
+                Some((header, _)) if (reached..=time).contains(&header.start) => {
+                    (before, reached) = (source.position(), header.start);
+                }
                 _ => after = middle,
             }
         }

@@ -4,9 +4,8 @@ use std::collections::VecDeque;
 use std::io;
 use std::mem;
 
+use crc_fast::{CrcAlgorithm, Digest};
 use memchr::memmem;
-use symphonia::core::checksum::Crc32;
-use symphonia::core::io::Monitor;
 
 use super::{Container, Demuxer, MAX_TRACKS, Next, Packet, Time, TrackInfo, too_many_tracks};
 use crate::Fault;
@@ -44,11 +43,12 @@ fn find_page(source: &mut Source) -> io::Result<Option<Page>> {
             let sizes = header[HEADER_BYTES..].iter().map(|&x| usize::from(x));
             let size = body_start + sizes.sum::<usize>();
             let page = source.peek(size)?;
-            let mut crc = Crc32::new(0);
+            // Ogg's checksum is that of `cksum` before its last inversion.
+            let mut crc = Digest::new(CrcAlgorithm::Crc32Cksum);
             for part in [&page[..22], &[0; 4], &page[26..]] {
-                crc.process_buf_bytes(part);
+                crc.update(part);
             }
-            let is_sound = u64::from(crc.crc()) == little_endian(&page[22..26]);
+            let is_sound = crc.get_state() == little_endian(&page[22..26]);
             let is_cut = page.len() < size && memmem::find(&page[1..], MAGIC).is_none();
             if is_sound || is_cut {
                 let granule = little_endian(&page[6..14]) as i64;
@@ -133,14 +133,14 @@ impl Stream {
             if mem::take(&mut lacks_start) {
                 continue;
             }
-            self.partial.extend_from_slice(part);
-            if !sizes.ends_with(&[255]) {
-                if self.take_if_header() {
-                    self.partial = Vec::new();
-                } else {
-                    packet.push_frame(&[&self.partial]);
-                    self.partial.clear();
-                }
+            if sizes.ends_with(&[255]) {
+                self.partial.extend_from_slice(part);
+            } else if self.partial.is_empty() {
+                self.deliver(part, packet);
+            } else {
+                let mut frame = mem::take(&mut self.partial);
+                frame.extend_from_slice(part);
+                self.deliver(&frame, packet);
             }
         }
         let has_frames = packet.frames().next().is_some();
@@ -148,20 +148,23 @@ impl Stream {
         has_frames
     }
 
-    /// Tells whether the gathered frame is something other than audio, and keeps it if needed.
-    fn take_if_header(&mut self) -> bool {
-        let Some(&first) = self.partial.first() else {
-            return true;
+    /// Adds `frame` to `packet` if it is audio. Of the headers, only Vorbis's setup is kept.
+    fn deliver(&mut self, frame: &[u8], packet: &mut Packet) {
+        let Some(&first) = frame.first() else {
+            return;
         };
-        match &mut self.codec {
+        let is_header = match &mut self.codec {
             Codec::Vorbis(headers) => {
                 if first == 5 && mem::take(&mut self.lacks_setup) {
-                    headers.extend_from_slice(&self.partial);
+                    headers.extend_from_slice(frame);
                 }
                 first & 1 == 1
             }
             Codec::Flac(_) => first != 0xff,
-            _ => self.partial.starts_with(b"OpusTags"),
+            _ => frame.starts_with(b"OpusTags"),
+        };
+        if !is_header {
+            packet.push_frame(&[frame]);
         }
     }
 }

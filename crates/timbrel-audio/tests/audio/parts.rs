@@ -2,6 +2,8 @@
 
 use std::io::Cursor;
 
+use symphonia::core::checksum::{Crc8Ccitt, Crc16Ansi};
+use symphonia::core::io::Monitor;
 use timbrel_audio::{Damage, Error, Fault, ReadOptions, read};
 
 use crate::{columns, fixture, fixture_names, fixture_path, read_bytes, read_part, relative_error};
@@ -34,6 +36,74 @@ fn any_offset_and_duration_give_the_samples_of_the_whole() {
             }
         }
     }
+}
+
+/// Checks the parts that start at each of `count` places, from a file and from a pipe.
+fn assert_parts_equal_whole(name: &str, bytes: &[u8], count: usize, tolerance: f32) {
+    for is_piped in [false, true] {
+        let read = |options: ReadOptions| match is_piped {
+            true => options
+                .open_stream(Cursor::new(bytes.to_vec()), name)?
+                .read_to_end(),
+            false => read_part(bytes, options),
+        };
+        let whole = read(ReadOptions::new()).unwrap();
+        let (len, rate_hz) = (whole.samples.ncols(), f64::from(whole.rate_hz));
+        for start in (1..count).map(|place| len * place / count) {
+            let options = ReadOptions::new()
+                .offset_seconds(start as f64 / rate_hz)
+                .duration_seconds(1000.0 / rate_hz);
+            let expected = columns(&whole.samples, start, len.min(start + 1000));
+            let error = relative_error(read(options).unwrap().samples.view(), expected);
+            assert!(error <= tolerance, "{name} from {start} is off by {error}");
+        }
+    }
+}
+
+#[test]
+fn parts_of_joined_and_of_damaged_files_equal_the_whole() {
+    for (name, tolerance) in [
+        ("long.ogg", 0.0),
+        ("long.opus", 0.0),
+        ("switching.opus", 0.0),
+        ("long.flac", 0.0),
+        ("long.mp3", 1e-5),
+        ("long-vbr.mp3", 1e-5),
+    ] {
+        let mut bytes = fixture(name);
+        assert_parts_equal_whole(name, &bytes.repeat(3), 23, tolerance);
+        let place = bytes.len() * 6 / 10;
+        bytes[place..place + 350].fill(0);
+        assert_parts_equal_whole(name, &bytes, 37, tolerance);
+    }
+}
+
+#[test]
+fn a_search_in_flac_stays_out_of_an_appended_file() {
+    let first = numbered_flac(200, 1);
+    for second in [numbered_flac(200, 7), numbered_flac(900, 7)] {
+        assert_parts_equal_whole("joined.flac", &[&first[..], &second].concat(), 29, 0.0);
+    }
+}
+
+/// Mono frames of 1024 uncompressed samples, which count up in steps.
+fn numbered_flac(frames: u32, step: u32) -> Vec<u8> {
+    let mut bytes = b"fLaC\x80\0\0\x22\x04\0\x04\0\0\0\0\0\0\0".to_vec();
+    bytes.extend((16_000_u64 << 44 | 15 << 36 | u64::from(frames * 1024)).to_be_bytes());
+    bytes.extend([0; 16]);
+    for number in 0..frames {
+        let mut frame = vec![0xff, 0xf8, 0xa0, 0x00];
+        frame.extend(char::from_u32(number).unwrap().to_string().bytes());
+        let mut crc = Crc8Ccitt::new(0);
+        crc.process_buf_bytes(&frame);
+        frame.extend([crc.crc(), 0x02]);
+        let samples = (number * 1024..).take(1024).map(|n| n * step % 30_011);
+        frame.extend(samples.flat_map(|sample| (sample as u16).to_be_bytes()));
+        let mut crc = Crc16Ansi::new(0);
+        crc.process_buf_bytes(&frame);
+        bytes.extend(frame.into_iter().chain(crc.crc().to_be_bytes()));
+    }
+    bytes
 }
 
 #[test]

@@ -36,7 +36,7 @@ const WAV_ORDER: [&[usize]; 8] = [
 pub(crate) struct Opus {
     pub pre_skip: u64,
     gain: f32,
-    streams: usize,
+    pub streams: usize,
     stereo_streams: usize,
     /// For each output channel, its place among the channels of all streams. Any other is silent.
     sources: Vec<u8>,
