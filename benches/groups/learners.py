@@ -42,6 +42,16 @@ def decaying(rows: int, columns: int, dtype: type) -> Any:
     return data.astype(dtype, copy=False)
 
 
+def white_noise(rows: int, columns: int, dtype: type) -> Any:
+    return np.random.default_rng(0).standard_normal((rows, columns)).astype(dtype)
+
+
+def with_huge_column(rows: int, columns: int, dtype: type) -> Any:
+    data = decaying(rows, columns, dtype)
+    data[:, 7] *= 10_000
+    return data
+
+
 def worst_projection(ours: Any, reference: Any) -> float:
     if ours.shape != reference.shape:
         raise ValueError(f"our shape is {ours.shape}, the peer's {reference.shape}")
@@ -61,10 +71,12 @@ def pca(
     dtype: type = np.float32,
     batch_rows: int | None = None,
     from_file: bool = False,
+    data: Callable[[int, int, type], Any] = decaying,
+    solver: str = "auto",
 ) -> Trial:
-    rows = decaying(*shape, dtype)
+    rows = data(*shape, dtype)
     np.save(folder / "rows.npy", rows)
-    peer = IncrementalPCA(keep, batch_size=batch_rows) if batch_rows else PCA(keep)
+    peer = IncrementalPCA(keep, batch_size=batch_rows) if batch_rows else PCA(keep, svd_solver=solver)
     exact = peer if batch_rows else PCA(keep, svd_solver="covariance_eigh" if shape[0] > shape[1] > 1000 else "full")
     kind = "variance" if keep < 1 else "components"
 
@@ -204,6 +216,9 @@ def jobs() -> Iterator[Job]:
     yield "pca-square", partial(pca, (3000, 2000), 20)
     yield "pca-square-small", partial(pca, (600, 300), 10)
     yield "pca-square-large", partial(pca, (40_000, 2000), 20)
+    for name, data in (("noise", white_noise), ("huge-column", with_huge_column)):
+        yield f"pca-square-{name}", partial(pca, (3000, 2000), 20, data=data)
+        yield f"pca-square-{name}-exact", partial(pca, (3000, 2000), 20, data=data, solver="arpack")
     yield "pca-incremental", partial(pca, (1000, 10_000), 180, batch_rows=250)
     yield "pca-incremental-tall", partial(pca, (20_000, 200), 20, batch_rows=1000)
     yield "svm", svm(5, 0.1)
@@ -222,12 +237,14 @@ def jobs() -> Iterator[Job]:
     yield "pca-tall-example", partial(pca, (100_000, 200), 20, from_file=True)
     yield "pca-square-example", partial(pca, (3000, 2000), 20, from_file=True)
     yield "pca-incremental-example", partial(pca, (1000, 10_000), 180, batch_rows=250, from_file=True)
-    yield "svm-example", svm(5, 0.1, options="--paper")
+    for suffix, shape in (("-small", (600, 200)), ("-large", (1_000_000, 200))):
+        yield f"pca-tall-example{suffix}", partial(pca, shape, 20, from_file=True)
     yield "svm-grid-example", partial(grid, from_file=True)
-    yield "neighbours-example", neighbours(105, options="--model knn --paper")
-    yield "trees-example", trees(options="--model trees")
-    yield (
-        "mlp-example",
-        partial(learner, {}, MLPClassifier(max_iter=30, random_state=0), options="--model mlp --epochs 30"),
-    )
+    network = MLPClassifier(max_iter=30, random_state=0)
+    for suffix, table in (("", irmas), ("-small", small), ("-large", partial(synthetic, 67_050, 2863, 25))):
+        if suffix != "-large":
+            yield f"svm-example{suffix}", svm(5, 0.1, table=table, options="--paper")
+        yield f"neighbours-example{suffix}", neighbours(105, table=table, options="--model knn --paper")
+        yield f"trees-example{suffix}", trees(table=table, options="--model trees")
+        yield f"mlp-example{suffix}", partial(learner, {}, network, table=table, options="--model mlp --epochs 30")
     yield from _learner_tools.jobs()

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use super::gram::{Centring, Gram};
 use super::lanczos::Ending;
-use super::tiles::{for_each_tile, is_wide};
+use super::tiles::{for_each_tile, is_wide, sides};
 use super::{Keep, coarse, lanczos};
 use crate::error::{Error, Result};
 use crate::linalg::{Real, eigen, multiply, multiply_into};
@@ -84,7 +84,11 @@ impl Decomposition {
         let rows = source.size().0;
         let moments = Moments::of(source, 0..rows)?;
         let scaler = Scaler::from_moments(moments.clone(), standardise);
-        let mut ending = lanczos::iterate::<f32>(source, &scaler, kept, most_vectors)?;
+        let variances = moments.variances * scaler.factors.pow2();
+        let mut ending = Ending::TooRough;
+        if !lanczos::needs_double(&variances, kept, sides(source).0) {
+            ending = lanczos::iterate::<f32>(source, &scaler, kept, most_vectors)?;
+        }
         let is_single = !matches!(ending, Ending::TooRough);
         if !is_single {
             ending = lanczos::iterate::<f64>(source, &scaler, kept, most_vectors)?;
@@ -93,7 +97,7 @@ impl Decomposition {
             return Ok(None);
         };
         Ok(Some(Self {
-            total_squares: rows as f64 * moments.variances.dot(&scaler.factors.pow2()),
+            total_squares: rows as f64 * variances.sum(),
             scaler,
             squares: squares.iter().take(kept).copied().collect(),
             vectors: with_fixed_signs(vectors),

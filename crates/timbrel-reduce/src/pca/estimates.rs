@@ -12,6 +12,11 @@ const GUARDS: usize = 16;
 /// Eigenvalues within this share of each other are one cluster.
 const CLUSTER_WIDTH: f64 = 1e-3;
 
+/// Rounding a component lets some of one with `ratio` times its variance into its projection.
+pub(super) fn leak(rounding: f64, ratio: f64, short: usize) -> f64 {
+    rounding * ratio / (short as f64).sqrt()
+}
+
 /// The eigenvectors of the matrix's image, which are its own as far as the basis reaches.
 pub(super) struct Estimates {
     kept: usize,
@@ -68,9 +73,8 @@ impl Estimates {
             .unwrap_or(0)
     }
 
-    /// Rounding a component lets some of the strongest one into its projection.
     fn leak(&self, index: usize, rounding: f64, short: usize) -> f64 {
-        rounding * self.squares[0] / self.squares[index] / (short as f64).sqrt()
+        leak(rounding, self.squares[0] / self.squares[index], short)
     }
 
     /// The worst relative errors of a kept projection: from stopping now, and from rounding.

@@ -5,12 +5,12 @@
 //! matrix's small image in that basis gives estimates of its eigenvectors, and the products also
 //! tell how far off those are. Vectors are the rows of their matrices.
 
-use std::ops::Range;
+use std::ops::{AddAssign, Range};
 
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 
 use super::decomposition::TOLERANCE;
-use super::estimates::Estimates;
+use super::estimates::{Estimates, leak};
 use super::noise::Noise;
 use super::tiles::{TILE, for_each_tile_of_part, sides};
 use crate::error::Result;
@@ -46,6 +46,14 @@ pub(super) fn affordable_vectors(source: &dyn Source, kept: usize) -> Option<usi
     (most >= 2 * kept + 6 * BLOCK).then_some(most)
 }
 
+/// Whether the columns' variances alone prove that the last kept component drowns in `f32`.
+pub(super) fn needs_double(variances: &Array1<f64>, kept: usize, short: usize) -> bool {
+    // The first component has at least the largest column's variance, and the next share the rest.
+    let largest = variances.fold(0.0, |largest: f64, &variance| largest.max(variance));
+    let last = (variances.sum() - largest) / (kept - 1) as f64;
+    leak(f32::EPSILON.into(), largest / last, short) > TOLERANCE
+}
+
 /// How an iteration ended.
 pub(super) enum Ending {
     /// The eigenvalues, and the vectors of those that are kept, within the tolerance.
@@ -70,7 +78,10 @@ pub(super) fn iterate<W: Real>(
     );
     let rounding = W::epsilon().into().max(LEAST_ROUNDING);
     let start = Array2::from_shape_simple_fn((BLOCK, short), || noise.draw().into());
-    let mut basis = orthonormal(start)?;
+    let mut basis = orthonormal(&start)?.0;
+    basis
+        .reserve(Axis(0), most_vectors)
+        .expect("the basis is smaller than the data");
     // The entry (a, b) is the product of vector a with the matrix and then with vector b.
     let mut image = Array2::zeros((most_vectors, most_vectors + BLOCK));
     let mut next_check = 2 * kept + 4 * BLOCK;
@@ -105,7 +116,8 @@ pub(super) fn iterate<W: Real>(
             }
             // A check can cost more than a step, and a step seldom gains more than a factor of 30.
             let steps = (unfinished.min(1.0) / TOLERANCE).log(30.0).ceil() as usize;
-            next_check = count + (steps * BLOCK).max(count / 8);
+            // The longer the way has been, the slower the rest.
+            next_check = count + (steps * BLOCK).max(count / if unfinished < 1.0 { 8 } else { 3 });
         }
         basis
             .append(Axis(0), block.view())
@@ -168,25 +180,38 @@ fn extend(
     rounding: f64,
     noise: &mut Noise,
 ) -> Result<(Array2<f64>, Array2<f64>)> {
-    let known = multiply(products.view(), basis.t());
-    let mut rest = products - multiply(known.view(), basis);
+    // But for rounding, the products have no part in any block before the last two.
+    let first_near = basis.nrows().saturating_sub(2 * BLOCK);
+    let near = basis.slice_axis(Axis(0), (first_near..).into());
+    let on_near = multiply(products.view(), near.t());
+    let rest = products - multiply(on_near.view(), near);
+    let mut known = multiply(rest.view(), basis.t());
+    let least_square = (1e-3 * rest.pow2().sum()).max(1e2 * known.pow2().sum());
+    let mut rest = rest - multiply(known.view(), basis);
+    window(&mut known, 0..BLOCK, first_near..basis.nrows()).add_assign(&on_near);
+    let (block, faintest_square) = orthonormal(&rest)?;
+    if faintest_square > least_square {
+        return Ok((known, block));
+    }
+
     // Data of low rank leaves no rest. Noise at the level of the products' rounding fills the block.
     let level = rounding * (products.pow2().sum() / products.len() as f64).sqrt();
     rest.map_inplace(|value| *value += level * f64::from(noise.draw()));
     // Scaling up a faint rest also scales up what it has left of the basis, so that goes again.
     // Each round can level lengths that differ by a factor of 1e8.
-    let mut block = orthonormal(rest)?;
+    let mut block = orthonormal(&rest)?.0;
     for _ in 0..if rounding < 1e-8 { 2 } else { 1 } {
         let within = multiply(multiply(block.view(), basis.t()).view(), basis);
-        block = orthonormal(block - within)?;
+        block = orthonormal(&(block - within))?.0;
     }
     Ok((known, block))
 }
 
-/// Vectors with the same span. They are only nearly orthonormal if the given ones are nearly dependent.
-fn orthonormal(vectors: Array2<f64>) -> Result<Array2<f64>> {
+/// Vectors with the same span. They are only nearly orthonormal if the given ones are nearly dependent,
+/// which the least eigenvalue of their products shows.
+fn orthonormal(vectors: &Array2<f64>) -> Result<(Array2<f64>, f64)> {
     let (squares, rotation) = eigen(multiply(vectors.view(), vectors.t()).view())?;
     let lengths = squares.mapv(|square| square.max(f64::EPSILON * squares[0]).sqrt());
     let weights = rotation / lengths.insert_axis(Axis(1));
-    Ok(multiply(weights.view(), vectors.view()))
+    Ok((multiply(weights.view(), vectors.view()), squares[BLOCK - 1]))
 }
