@@ -24,6 +24,7 @@ mod hierarchy;
 mod lanes;
 pub mod metrics;
 mod neighbours;
+mod packed;
 mod points;
 mod shortlist;
 mod stored;

@@ -153,6 +153,7 @@ impl NeighboursSettings {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Neighbours {
     settings: NeighboursSettings,
+    #[serde(with = "crate::packed")]
     rows: Array2<f32>,
     labels: Vec<usize>,
     classes: usize,

@@ -4,12 +4,12 @@ use std::io::Write;
 use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Envelope<M> {
@@ -47,9 +47,14 @@ pub trait Stored: Serialize + DeserializeOwned {
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote.
     fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        check_envelope(Self::KIND, bytes)?;
-        let Envelope::<Self> { model, .. } =
-            serde_json::from_slice(bytes).map_err(|error| unusable(Self::KIND, error))?;
+        let model = serde_json::from_slice::<Envelope<Self>>(bytes)
+            .map_err(|error| {
+                // Another kind or a newer version is the likelier cause, and tells more.
+                let outside = serde_json::from_slice::<Envelope<IgnoredAny>>(bytes).ok();
+                let cause = outside.and_then(|outside| outside.open(Self::KIND).err());
+                cause.unwrap_or_else(|| unusable(Self::KIND, error))
+            })?
+            .open(Self::KIND)?;
         if !model.is_consistent() {
             return Err(unusable(Self::KIND, "its parts do not fit together"));
         }
@@ -72,19 +77,24 @@ pub trait Stored: Serialize + DeserializeOwned {
     }
 }
 
-fn check_envelope(expected: &'static str, bytes: &[u8]) -> Result<()> {
-    let Envelope::<serde::de::IgnoredAny> { kind, version, .. } =
-        serde_json::from_slice(bytes).map_err(|error| unusable(expected, error))?;
-    if version > VERSION {
-        let reason = format!(
-            "its format is version {version}, and this timbrel reads up to {VERSION}: upgrade"
-        );
-        return Err(unusable(expected, reason));
+impl<M> Envelope<M> {
+    fn open(self, expected: &'static str) -> Result<M> {
+        let Self {
+            kind,
+            version,
+            model,
+        } = self;
+        if version > VERSION {
+            let reason = format!(
+                "its format is version {version}, and this timbrel reads up to {VERSION}: upgrade"
+            );
+            return Err(unusable(expected, reason));
+        }
+        if kind != expected {
+            return Err(unusable(expected, format!("its kind is {kind:?}")));
+        }
+        Ok(model)
     }
-    if kind != expected {
-        return Err(unusable(expected, format!("its kind is {kind:?}")));
-    }
-    Ok(())
 }
 
 fn unusable(kind: &'static str, reason: impl ToString) -> Error {

@@ -28,7 +28,9 @@ pub(super) enum Machines {
     /// Each support vector once, with the machines that use it and its coefficient in them.
     Kernel {
         profile: Profile,
+        #[serde(with = "crate::packed")]
         vectors: Array2<f32>,
+        #[serde(with = "crate::packed")]
         uses: Vec<Vec<(usize, f64)>>,
         biases: Array1<f64>,
     },

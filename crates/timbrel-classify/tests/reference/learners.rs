@@ -416,8 +416,8 @@ fn assert_stored<M: Stored + PartialEq + Debug>(model: M, fault: (&str, &str)) {
 
     let text = std::fs::read_to_string(&path).unwrap();
     assert_refused(
-        M::from_bytes(text.replace("\"version\":1", "\"version\":2").as_bytes()),
-        "version 2",
+        M::from_bytes(text.replace("\"version\":2", "\"version\":3").as_bytes()),
+        "version 3",
     );
     assert_refused(
         M::from_bytes(text.replace(M::KIND, "other").as_bytes()),
@@ -429,6 +429,20 @@ fn assert_stored<M: Stored + PartialEq + Debug>(model: M, fault: (&str, &str)) {
     );
     std::fs::write(&path, &text[..text.len() / 2]).unwrap();
     assert_refused(M::load(&path), "model.json");
+}
+
+/// `Stored::to_bytes` of release 0.1.0 wrote these two.
+#[test]
+fn models_of_version_1_still_load() {
+    let rows = array![[0.0, 0.5], [1.0, -2.0]];
+    let svm = Svm::from_bytes(include_bytes!("svm-1.json")).unwrap();
+    assert_eq!(svm.predict(rows.view()).unwrap(), [0, 1]);
+    let neighbours = Neighbours::from_bytes(include_bytes!("neighbours-1.json")).unwrap();
+    assert_eq!(neighbours.predict(rows.view()).unwrap(), [0, 1]);
+    assert_refused(
+        Svm::from_bytes(include_bytes!("neighbours-1.json")),
+        "its kind",
+    );
 }
 
 #[test]
