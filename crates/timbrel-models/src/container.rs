@@ -40,11 +40,7 @@ pub(crate) struct Writer(Vec<(String, Dtype, Vec<usize>, Vec<u8>)>);
 impl Writer {
     /// Adds an array given in its order in memory.
     pub fn array(&mut self, prefix: &str, slot: &Slot, blocked: &[f32]) {
-        let bytes = slot
-            .unblock(blocked)
-            .into_iter()
-            .flat_map(f32::to_le_bytes)
-            .collect();
+        let bytes = slot.unblock_to(blocked, f32::to_le_bytes).into_flattened();
         self.0.push((
             format!("{prefix}{}", slot.name),
             Dtype::F32,
@@ -127,14 +123,7 @@ impl<'a> Reader<'a> {
                 slot.shape
             )));
         }
-        let blocked = slot.block(
-            view.data()
-                .as_chunks()
-                .0
-                .iter()
-                .copied()
-                .map(f32::from_le_bytes),
-        );
+        let blocked = slot.block_from(view.data().as_chunks().0, f32::from_le_bytes);
         let negative = name.ends_with("variance") && blocked.iter().any(|&value| value < 0.0);
         if negative || !all_finite(&blocked) {
             let kind = if negative { "negative" } else { "not finite" };

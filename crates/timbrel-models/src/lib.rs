@@ -1,6 +1,7 @@
 //! Neural networks for audio, their trainer, and a pretrained instrument tagger.
 
 mod architecture;
+mod batch;
 mod container;
 mod cpu;
 mod error;
@@ -18,9 +19,10 @@ mod train;
 mod unit;
 
 pub use architecture::{Architecture, Conv, Head, Layer, Scaling};
+pub use batch::Batch;
 pub use candle_core::Device;
 pub use error::{CallerError, Error, Result};
-pub use loss::{Batch, Loss};
+pub use loss::Loss;
 pub use model::{Clip, Model, average_scores};
 pub use network::Network;
 pub use tagger::{Listener, Segment, Tagger, Tags, Window};

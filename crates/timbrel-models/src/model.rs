@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::container::{self, Format, Reader, Writer};
 use crate::error::require;
+use crate::host::values;
 use crate::{Architecture, Device, Error, Network};
 
 const FORMAT: Format = Format {
@@ -228,7 +229,8 @@ impl Model {
     /// The content of its file. Equal models give equal bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut writer = Writer::default();
-        for (parameter, array) in self.network.parameters().zip(self.network.snapshot()) {
+        for parameter in self.network.parameters() {
+            let array = values(&parameter.tensor).expect("parameters are f32 in main memory");
             writer.array("", &parameter.slot, &array);
         }
         for (name, bytes) in &self.attachments {

@@ -1,5 +1,7 @@
 //! One array of a network, with its gradient.
 
+use std::array::from_fn;
+
 use candle_core::{Device, Result, Tensor, Var};
 use parking_lot::Mutex;
 
@@ -42,28 +44,47 @@ impl Slot {
         self.shape[0].next_multiple_of(LANES) * self.fan_in()
     }
 
-    /// Visits the index in memory of each value, in the order of the file.
-    fn visit(&self, mut visit: impl FnMut(usize)) {
+    /// For each weight of one output, in the order of a file, its place in the output's block.
+    fn places(&self) -> Vec<usize> {
         let (fan_in, inputs) = (self.fan_in(), self.shape.get(1).map_or(1, |&inputs| inputs));
         let taps = fan_in / inputs;
-        for output in 0..self.shape[0] {
-            let start = output / LANES * fan_in * LANES + output % LANES;
-            for input in 0..inputs {
-                (0..taps).for_each(|tap| visit(start + (tap * inputs + input) * LANES));
-            }
-        }
+        Vec::from_iter((0..fan_in).map(|index| index % taps * inputs + index / taps))
     }
 
     /// From the order of a file to that of memory.
-    pub fn block(&self, mut values: impl Iterator<Item = f32>) -> Vec<f32> {
-        let mut blocked = vec![0.0; self.blocked_count()];
-        self.visit(|at| blocked[at] = values.next().unwrap_or_default());
+    pub fn block(&self, values: impl Iterator<Item = f32>) -> Vec<f32> {
+        self.block_from(&Vec::from_iter(values.take(self.count())), |value| value)
+    }
+
+    /// The same from values in another form, whose default reads as zero.
+    pub fn block_from<T: Copy + Default>(&self, values: &[T], read: impl Fn(T) -> f32) -> Vec<f32> {
+        let places = self.places();
+        let (fan_in, mut blocked) = (places.len(), vec![0.0; self.blocked_count()]);
+        let (mut outputs, spare) = (values.chunks(fan_in), vec![T::default(); fan_in]);
+        for block in blocked.as_chunks_mut::<LANES>().0.chunks_mut(fan_in) {
+            let outputs: [_; LANES] = from_fn(|_| &outputs.next().unwrap_or(&spare)[..fan_in]);
+            for (index, &place) in places.iter().enumerate() {
+                block[place] = from_fn(|lane| read(outputs[lane][index]));
+            }
+        }
         blocked
     }
 
     pub fn unblock(&self, blocked: &[f32]) -> Vec<f32> {
-        let mut values = Vec::with_capacity(self.count());
-        self.visit(|at| values.push(blocked[at]));
+        self.unblock_to(blocked, |value| value)
+    }
+
+    /// From the order of memory to that of a file, and to another form.
+    pub fn unblock_to<T>(&self, blocked: &[f32], write: impl Fn(f32) -> T) -> Vec<T> {
+        let (places, mut values) = (self.places(), Vec::with_capacity(self.count()));
+        for output in 0..self.shape[0] {
+            let block = &blocked.as_chunks::<LANES>().0[output / LANES * places.len()..];
+            values.extend(
+                places
+                    .iter()
+                    .map(|&place| write(block[place][output % LANES])),
+            );
+        }
         values
     }
 }
