@@ -3,12 +3,12 @@
 mod support;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use ndarray::{Array2, Array3, Axis};
 use ndarray_npy::read_npy;
-use support::{fails, succeeds};
+use support::{contents, fails, succeeds};
 use tempfile::TempDir;
 use timbrel_audio::{WavFormat, downmix, read_tracks, resample, write_wav};
 use timbrel_features::{Extractor, Floor, Framing, Recipe, Source, Step, Thesis};
@@ -217,19 +217,6 @@ fn a_stream_is_one_stem() {
     succeeds(features(&folder, "--feature waveform --stream 4 --out x.npy").arg(song));
     let vocals: Array2<f32> = read_npy(folder.path().join("x.npy")).unwrap();
     assert!(vocals == read_tracks(song).unwrap()[4].samples);
-}
-
-/// Every file under a folder, with its content.
-fn contents(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
-    let entries = walkdir::WalkDir::new(folder).sort_by_file_name();
-    let paths = entries.into_iter().map(|entry| entry.unwrap().into_path());
-    let read = |path: PathBuf| {
-        (
-            path.strip_prefix(folder).unwrap().to_owned(),
-            fs::read(&path).unwrap(),
-        )
-    };
-    paths.filter(|path| path.is_file()).map(read).collect()
 }
 
 #[test]

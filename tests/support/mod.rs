@@ -2,7 +2,8 @@
 
 #![allow(dead_code, reason = "each test file uses a part of this module")]
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// The example's program, which `cargo test` builds beside the tests.
@@ -46,4 +47,17 @@ pub fn real_data(relative: &str) -> PathBuf {
     let path = PathBuf::from(root).join(relative);
     assert!(path.exists(), "{} is missing", path.display());
     path
+}
+
+/// Every file below a folder, in order, with its path from there and its bytes.
+pub fn contents(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name();
+    let paths = entries.into_iter().map(|entry| entry.unwrap().into_path());
+    let read = |path: PathBuf| {
+        (
+            path.strip_prefix(folder).unwrap().to_owned(),
+            fs::read(&path).unwrap(),
+        )
+    };
+    paths.filter(|path| path.is_file()).map(read).collect()
 }
