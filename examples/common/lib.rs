@@ -2,8 +2,6 @@
 
 pub mod cli;
 pub mod clip_audio;
-pub mod feature_cache;
-pub mod feature_name;
 pub mod library;
 pub mod network;
 pub mod output;

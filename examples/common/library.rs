@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use anyhow::ensure;
 use indicatif::ProgressBar;
 
-use crate::cli::{progress_bar, report};
+use crate::cli::{is_closed_pipe, progress_bar, report};
 
 /// How many results a thread may finish while an earlier, longer file holds up their delivery.
 const LEAD_PER_THREAD: usize = 64;
@@ -15,7 +15,7 @@ const LEAD_PER_THREAD: usize = 64;
 /// order as they come. Few results wait at any time, so memory does not grow with the library.
 ///
 /// An error among `files` or from `job` is printed in its turn and stops nothing, and the run then
-/// ends with their count as its error. An error from `deliver`, such as a closed pipe or a full
+/// ends with their count as its error. A closed pipe, or any error from `deliver`, such as a full
 /// disk, ends the run. The progress bar is out of the way during `deliver`, which may print, but
 /// must leave parallel work to `job`.
 pub fn for_each_file<F: Send, R: Send>(
@@ -68,6 +68,7 @@ impl<F, R> Queue<'_, F, R> {
             self.delivered += 1;
             self.bar.suspend(|| match result {
                 Ok(result) => self.stopped_by = (self.deliver)(result).err(),
+                Err(error) if is_closed_pipe(&error) => self.stopped_by = Some(error),
                 Err(error) => {
                     self.failures += 1;
                     report(&error);

@@ -46,13 +46,27 @@ fn check_free(real: &Path, taken: &[(PathBuf, &Path)]) -> Result<()> {
     }
 }
 
-/// Writes a `.npy` file. A failure leaves any earlier file as it was.
-pub fn write_npy(path: &Path, array: &impl WriteNpyExt) -> Result<()> {
-    let write = || {
+/// Writes a file through `write`. A failure leaves any earlier file as it was.
+pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let replace = || {
         let mut file = BufWriter::new(AtomicWriteFile::open(path)?);
-        array.write_npy(&mut file)?;
+        write(&mut file)?;
         file.flush()?;
         anyhow::Ok(file.into_parts().0.commit()?)
     };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Writes a `.npy` file in that way.
+pub fn write_npy(path: &Path, array: &impl WriteNpyExt) -> Result<()> {
+    write_whole(path, |file| Ok(array.write_npy(file)?))
+}
+
+/// Writes text in that way, and creates the file's folder if need be.
+pub fn write_text(path: &Path, text: &str) -> Result<()> {
+    if let Some(folder) = path.parent() {
+        std::fs::create_dir_all(folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
+    }
+    write_whole(path, |file| Ok(file.write_all(text.as_bytes())?))
 }

@@ -11,8 +11,8 @@ use timbrel_models::{Model, Tagger, Tags, Window};
 
 use crate::cli::warn;
 use crate::clip_audio::read_blocks;
-use crate::feature_cache::hash;
 use crate::reduced::Reducer;
+use timbrel_features::cache::hash;
 
 /// The windows' worth of a file that reaches the tagger at once, for each thread.
 const CLIPS_A_BLOCK: usize = 8;

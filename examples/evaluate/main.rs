@@ -103,7 +103,7 @@ fn evaluate(options: &Options) -> Result<()> {
             .collect(),
         truth: Array2::from_shape_fn(shape, |(row, class)| {
             let (clip, column) = (tagged[row].0, shared[class].column);
-            clip.mask[column].then_some(clip.labels[column])
+            clip.known[column].then_some(clip.labels[column])
         }),
         scores: Array2::from_shape_fn(shape, |(row, class)| tagged[row].1.0[shared[class].output]),
         found: Array2::from_shape_fn(shape, |(row, class)| tagged[row].1.1[shared[class].output]),

@@ -1,18 +1,32 @@
 //! The options that choose a feature and change its recipe.
 
-use common::feature_name::FeatureName;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use timbrel_features::{
-    Channels, Cqt, Feature, Floor, MelScale, Part, Recipe, Source, Step, Thesis, Tuning,
+    Channels, Cqt, Feature, FeatureName, Floor, MelScale, Part, Recipe, Source, Step, Thesis,
+    Tuning,
 };
 
 use crate::output::Format;
+
+const WAVEFORM: &str = "waveform";
+
+/// `None` is the waveform. Under this name, clap does not take the option for one that may be left out.
+type FeatureOrWaveform = Option<FeatureName>;
+
+fn features() -> impl TypedValueParser<Value = FeatureOrWaveform> {
+    let waveform = PossibleValue::new(WAVEFORM).help("The samples, as (channels, samples)");
+    let others = FeatureName::ALL
+        .iter()
+        .map(|name| PossibleValue::new(name.as_str()).help(name.description()));
+    PossibleValuesParser::new([waveform].into_iter().chain(others)).map(|text| text.parse().ok())
+}
 
 /// The feature and its settings.
 #[derive(Debug, clap::Args)]
 pub struct Choice {
     /// What to compute
-    #[arg(long, value_name = "NAME", ignore_case = true)]
-    pub feature: FeatureName,
+    #[arg(long, value_name = "NAME", ignore_case = true, value_parser = features())]
+    feature: FeatureOrWaveform,
     /// Take the mean of the channels first
     #[arg(long)]
     pub mono: bool,
@@ -61,10 +75,18 @@ pub struct Choice {
 }
 
 impl Choice {
+    /// The feature's name.
+    pub fn name(&self) -> &'static str {
+        self.feature.map_or(WAVEFORM, FeatureName::as_str)
+    }
+
+    fn is(&self, name: FeatureName) -> bool {
+        self.feature == Some(name)
+    }
+
     /// Whether the result is grey levels.
     pub fn is_image(&self) -> bool {
-        self.feature == FeatureName::FusedImage
-            || self.grey && self.feature != FeatureName::Waveform
+        self.is(FeatureName::FusedImage) || self.grey && self.feature.is_some()
     }
 
     /// The options that were given, and that this feature does not have.
@@ -87,12 +109,12 @@ impl Choice {
             (
                 "--bands",
                 self.bands.is_some(),
-                has_mel || self.feature == FeatureName::Cqt,
+                has_mel || self.is(FeatureName::Cqt),
             ),
             (
                 "--coefficients",
                 self.coefficients.is_some(),
-                has_dct || self.feature == FeatureName::Lpc,
+                has_dct || self.is(FeatureName::Lpc),
             ),
             ("--min-hz", self.min_hz.is_some(), has_mel),
             ("--max-hz", self.max_hz.is_some(), has_mel),
@@ -116,11 +138,11 @@ impl Choice {
         } else {
             Thesis::new(rate_hz)
         };
-        let thesis = match (self.feature, self.bands) {
+        let thesis = match (self.feature?, self.bands) {
             (FeatureName::Cqt | FeatureName::FusedImage, Some(rows)) => thesis.with_rows(rows),
             _ => thesis,
         };
-        let mut recipe = self.feature.recipe_from(thesis, rate_hz)?;
+        let mut recipe = self.feature?.recipe_from(thesis);
         for feature in &mut recipe.features {
             self.adjust(feature);
             if self.db && self.paper {
@@ -142,10 +164,10 @@ impl Choice {
                 feature.steps.push(decibels);
             }
         }
-        if self.grey && self.feature != FeatureName::FusedImage {
+        if self.grey && !self.is(FeatureName::FusedImage) {
             recipe.features = thesis.image(recipe.features).features;
         }
-        if self.mono && self.feature != FeatureName::StereoPosition {
+        if self.mono && !self.is(FeatureName::StereoPosition) {
             recipe.channels = Channels::Mono;
         }
         let own_framings = recipe
@@ -162,9 +184,7 @@ impl Choice {
 
     /// Puts the options that were given in place of the defaults.
     fn adjust(&self, feature: &mut Feature) {
-        let bands = self
-            .bands
-            .filter(|_| self.feature != FeatureName::FusedImage);
+        let bands = self.bands.filter(|_| !self.is(FeatureName::FusedImage));
         match &mut feature.source {
             Source::Mel(mel) | Source::CrossMel(mel) => {
                 mel.bands = bands.unwrap_or(mel.bands);

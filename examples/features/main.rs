@@ -121,7 +121,7 @@ fn convert(
             output::write_grey(out, blocks)?;
         } else {
             let name = input.file_name().unwrap_or_default().display();
-            let title = format!("{name}: {}", choice.feature);
+            let title = format!("{name}: {}", choice.name());
             output::write_plot(out, blocks, &title, recipe.as_ref(), feed.rate_hz())?;
         }
     }

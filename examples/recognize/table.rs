@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use anyhow::Result;
+use common::cli::column_width;
 use timbrel_models::Tags;
 
 pub fn table(file: &str, tags: &Tags, timeline: bool) -> Result<String> {
@@ -11,12 +12,7 @@ pub fn table(file: &str, tags: &Tags, timeline: bool) -> Result<String> {
         .ranking()
         .into_iter()
         .partition(|&class| tags.present[class]);
-    let width = tags
-        .classes
-        .iter()
-        .map(|class| class.chars().count())
-        .max()
-        .unwrap_or(0);
+    let width = column_width(tags.classes.iter().map(String::as_str), 0);
     for &class in &present {
         let score = tags.scores[class];
         let bar = "#".repeat((score * 20.0).round() as usize);

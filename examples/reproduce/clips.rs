@@ -5,11 +5,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use common::cli::progress_bar;
-use common::feature_cache::{Content, FeatureCache, hash};
 use ndarray::{Array2, Array3};
 use rayon::prelude::*;
 use timbrel_datasets::dataset::{Example, Progress, Settings};
 use timbrel_datasets::{Dataset, Split, mix};
+use timbrel_features::cache::{Content, FeatureCache, hash};
 
 use crate::corpus::Opened;
 use crate::experiment::{Cell, Data, Method, TestLevel};
@@ -66,7 +66,7 @@ impl Clips {
                 let recipes = inputs::recipes(cell.method, setup, has_max_norm);
                 recipes
                     .iter()
-                    .map(|recipe| FeatureCache::open(&cache.join("features"), recipe))
+                    .map(|recipe| Ok(FeatureCache::open(&cache.join("features"), recipe)?))
                     .collect()
             };
             caches.insert(format!("{:?}", cell.method), [open(false)?, open(true)?]);
@@ -110,7 +110,7 @@ impl Clips {
                 .map(|cache| cache.entry(clip.content));
             for entry in entries.filter(|entry| !entry.exists()) {
                 entry
-                    .features(|| Ok(example.samples.clone()))
+                    .features(|| anyhow::Ok(example.samples.clone()))
                     .with_context(|| format!("no features for a clip of {}", stem.song))?;
             }
         }

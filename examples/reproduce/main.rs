@@ -5,7 +5,6 @@ mod clips;
 mod corpus;
 mod estimate;
 mod experiment;
-mod files;
 mod fit;
 mod inputs;
 mod markdown;

@@ -5,12 +5,12 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use common::output::write_text;
 use ndarray::Array2;
 use serde::Serialize;
 use timbrel_classify::metrics::mean_of_defined;
 use timbrel_plot::ConfusionMatrix;
 
-use crate::files::write_text;
 use crate::outcome::Outcome;
 use crate::runner::Run;
 use crate::setup::Setup;

@@ -9,13 +9,13 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use common::cli::{say, warn};
-use common::feature_cache::hash;
+use common::output::write_text;
+use timbrel_features::cache::hash;
 
 use crate::clips::Clips;
 use crate::corpus::{self, Opened};
 use crate::estimate::Estimate;
 use crate::experiment::{Cell, Experiment, Source};
-use crate::files::write_text;
 use crate::fit::{self, Projections};
 use crate::outcome::Outcome;
 use crate::problem::Problem;

@@ -5,16 +5,16 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use common::feature_cache::{Content, hash};
+use common::output::write_text;
 use ndarray::{Array2, Axis};
 use rayon::prelude::*;
 use timbrel_audio::{ReadOptions, Silence, WavFormat, downmix, resample, write_wav};
 use timbrel_datasets::Corpus;
 use timbrel_datasets::corpus::{ClassMap, Stem};
+use timbrel_features::cache::{Content, hash};
 
 use crate::corpus::{MOST_RECORDINGS_A_CLASS, Opened, spaced, texts};
 use crate::experiment::Source;
-use crate::files::write_text;
 use crate::setup::QUICK_RATE_HZ;
 
 /// How a stand-in's copies are made. It is part of their names, so change it when that changes.

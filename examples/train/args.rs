@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum, value_parser};
 use common::cli::Threads;
-use common::feature_name::FeatureName;
+use timbrel_features::FeatureName;
 use timbrel_models::{Architecture, Device, Head, Loss, Optimizer, Scaling, Schedule, Settings};
 
 const STEPS: u64 = 3000;
@@ -45,12 +45,7 @@ pub struct Args {
     #[arg(long, help_heading = "Model")]
     pub softmax: bool,
     /// A feature as `features` names it [default: the tagger's 96 log-mel bands]
-    #[arg(
-        long,
-        value_name = "NAME",
-        help_heading = "Model",
-        hide_possible_values = true
-    )]
+    #[arg(long, value_name = "NAME", help_heading = "Model")]
     pub features: Option<FeatureName>,
     /// The sample rate for --features [default: 22050]
     #[arg(long, value_name = "HZ", requires = "features", help_heading = "Model")]

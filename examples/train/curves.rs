@@ -1,10 +1,9 @@
 //! The training curves, as a table and as a picture.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use atomic_write_file::AtomicWriteFile;
+use anyhow::Result;
+use common::output::write_whole;
 use timbrel_models::Check;
 use timbrel_plot::Chart;
 
@@ -15,16 +14,13 @@ pub fn paths(model: &Path) -> [PathBuf; 2] {
 
 pub fn write(model: &Path, checks: &[Check]) -> Result<()> {
     let [table, picture] = paths(model);
-    let write_table = || {
-        let mut writer = csv::Writer::from_writer(Vec::new());
+    write_whole(&table, |file| {
+        let mut writer = csv::Writer::from_writer(file);
         checks
             .iter()
             .try_for_each(|check| writer.serialize(check))?;
-        let mut file = AtomicWriteFile::open(&table)?;
-        file.write_all(&writer.into_inner()?)?;
-        anyhow::Ok(file.commit()?)
-    };
-    write_table().with_context(|| format!("cannot write {}", table.display()))?;
+        Ok(writer.flush()?)
+    })?;
 
     let losses = checks
         .iter()

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use common::cli::warn;
-use common::feature_cache::FeatureCache;
 use common::training::listed::Listed;
 use common::training::mixed::Mixed;
 use common::training::{Examples, TAGGER_CLIP, tagger_recipe};
 use timbrel_datasets::Clips;
 use timbrel_datasets::studio::{Settings, Sources};
 use timbrel_datasets::table::Table;
+use timbrel_features::cache::FeatureCache;
 use timbrel_features::{Channels, Extractor, Recipe};
 use timbrel_models::{Clip, Tagger};
 
@@ -24,9 +24,7 @@ const FINE_TUNING_CLASS_COUNTS: [f32; 3] = [0.6, 0.3, 0.1];
 /// The features and the clip of a new model.
 pub fn input(args: &Args) -> Result<(Recipe, Clip)> {
     let recipe = match args.features {
-        Some(name) => name
-            .recipe(args.rate.unwrap_or(RATE_HZ))
-            .context("the waveform is no feature to train on; try log-mel")?,
+        Some(name) => name.recipe(args.rate.unwrap_or(RATE_HZ)),
         None => tagger_recipe(),
     };
     let seconds = args

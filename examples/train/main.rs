@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
-use common::cli::{progress_bar, say, warn};
+use common::cli::{column_width, progress_bar, say, warn};
 use common::output::check_paths;
 use common::reduced::Reducer;
 use common::tagging::load_model;
@@ -183,11 +183,7 @@ fn train(
 
 fn print_summary(model: &Model, precisions: &[Option<f64>]) -> Result<()> {
     use std::io::Write;
-    let width = model
-        .classes()
-        .iter()
-        .map(|class| class.chars().count())
-        .fold(5, usize::max);
+    let width = column_width(model.classes().iter().map(String::as_str), 5);
     let mut output = std::io::stdout().lock();
     writeln!(output, "{:width$}  validation AP  threshold", "class")?;
     for ((class, precision), threshold) in model

@@ -45,7 +45,7 @@ fn the_evaluation_sets_keep_their_average_precision() {
             let truth: Array1<_> = clips
                 .clips
                 .iter()
-                .map(|clip| clip.mask[class].then_some(clip.labels[class]))
+                .map(|clip| clip.known[class].then_some(clip.labels[class]))
                 .collect();
             let scores: Array1<_> = lines
                 .iter()
@@ -164,7 +164,7 @@ fn segments_follow_pieces_that_are_assembled_from_excerpts() {
                     .classes
                     .iter()
                     .enumerate()
-                    .filter(|&(class, _)| clip.mask[class])
+                    .filter(|&(class, _)| clip.known[class])
                 {
                     let middle = Some(second as f64 + 0.5);
                     let is_found = line["segments"].as_array().unwrap().iter().any(|segment| {

@@ -211,3 +211,20 @@ fn a_pipe_gives_live_windows_and_then_the_result_of_the_file() {
     assert!(windows[0]["end"].as_f64().unwrap() < 3.1 && windows[0]["scores"]["drums"].is_number());
     assert!(largest_difference(&result["scores"], &recognize(&[path])[0]["scores"]) < 1e-4);
 }
+
+#[test]
+fn live_windows_end_quietly_when_their_reader_has_gone() {
+    let (reader, closed) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut live = example("recognize");
+    let output = live
+        .args(["--json", "--live"])
+        .stdout(closed)
+        .output()
+        .unwrap();
+    let messages = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        output.status.success() && !messages.contains("error"),
+        "{messages}"
+    );
+}

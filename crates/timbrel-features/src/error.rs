@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
 use ndarray::ArrayView3;
 
@@ -108,6 +109,17 @@ pub enum Error {
         what: &'static str,
         /// What would work.
         cure: &'static str,
+    },
+
+    /// The cache cannot use a file or a folder.
+    #[error("cannot {action} {}: {cause}", path.display())]
+    File {
+        /// What was tried.
+        action: &'static str,
+        /// The file or folder.
+        path: PathBuf,
+        /// The system's reason.
+        cause: String,
     },
 }
 

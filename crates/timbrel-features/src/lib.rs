@@ -17,7 +17,7 @@
 //!
 //! | to | use |
 //! |---|---|
-//! | choose features | [`Feature`], or a [`Source`] and its [`Step`]s |
+//! | choose features | [`FeatureName`], [`Feature`], or a [`Source`] and its [`Step`]s |
 //! | get the papers' inputs | [`Thesis`], [`Recipe::irmas`] |
 //! | start from an array that you have | [`Extractor::extract_from_power`], [`Step::apply`] |
 //! | keep the phase, or invert | [`Stft`], [`ConstantQ`] |
@@ -25,9 +25,12 @@
 //! | find the tuning | [`estimate_tuning`] |
 //!
 //! The cargo feature `rayon`, which is on by default, divides long signals among the threads of the
-//! current pool. The numbers do not depend on how many there are.
+//! current pool. The numbers do not depend on how many there are. The feature `cache` adds the
+//! module `cache`, which keeps features on disk.
 
 mod bark;
+#[cfg(feature = "cache")]
+pub mod cache;
 mod cepstrum;
 mod chroma;
 mod complex_transforms;
@@ -39,6 +42,7 @@ mod framing;
 mod inverse;
 mod lpc;
 mod mel;
+mod name;
 mod papers;
 mod parallel;
 mod pass;
@@ -64,6 +68,7 @@ pub use extractor::Extractor;
 pub use feature::Feature;
 pub use framing::{Framing, Padding, Window};
 pub use mel::{Mel, MelScale};
+pub use name::FeatureName;
 pub use num_complex::Complex32;
 pub use papers::{Summary, Thesis};
 pub use recipe::{Layout, Recipe};

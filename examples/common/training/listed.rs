@@ -16,7 +16,7 @@ use super::{Example, Examples};
 
 use crate::cli::{progress_bar, warn};
 use crate::clip_audio::read_blocks;
-use crate::feature_cache::{Content, FeatureCache};
+use timbrel_features::cache::{Content, FeatureCache, hash};
 
 /// A stretch this far under the loudest of its file does not deserve the file's labels.
 const AUDIBLE_RANGE_DB: f32 = 30.0;
@@ -68,7 +68,7 @@ impl Listed {
                 let content = Content::of_samples(samples.view());
                 cache
                     .entry(content)
-                    .features(|| Ok(samples))
+                    .features(|| anyhow::Ok(samples))
                     .with_context(|| path.display().to_string())?;
                 Ok(Stretch {
                     file,
@@ -120,7 +120,7 @@ impl Listed {
                 )
             })
         })?;
-        Ok(Example::new(features, &file.labels, &file.mask))
+        Ok(Example::new(features, &file.labels, &file.known))
     }
 }
 
@@ -133,7 +133,7 @@ impl Examples for Listed {
     fn training(&self, index: u64) -> Result<Example> {
         let count = self.training.len() as u128;
         let (epoch, position) = (u128::from(index) / count, u128::from(index) % count);
-        let draw = crate::feature_cache::hash([&self.seed.to_le_bytes(), &epoch.to_le_bytes()]);
+        let draw = hash([&self.seed.to_le_bytes(), &epoch.to_le_bytes()]);
         let stride = (draw % count + 1..)
             .find(|&stride| num_integer::gcd(stride, count) == 1)
             .unwrap_or(1);

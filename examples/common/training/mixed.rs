@@ -62,7 +62,7 @@ impl Mixed {
         Ok(Example::new(
             self.extractor.extract(&samples)?,
             &mixture.labels,
-            &mixture.mask,
+            &mixture.known,
         ))
     }
 }

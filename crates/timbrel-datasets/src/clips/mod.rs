@@ -21,7 +21,8 @@ pub struct Clip {
     /// Whether each of [`Clips::classes`] plays.
     pub labels: Vec<bool>,
     /// Whether each label is known.
-    pub mask: Vec<bool>,
+    #[doc(alias = "mask")]
+    pub known: Vec<bool>,
     /// Its side, if it was given one.
     pub split: Option<Split>,
     /// Its artists or group. Empty if nothing ties it to other clips.
@@ -45,7 +46,7 @@ pub struct Clip {
 /// let (clips, _warnings) = Clips::read(&path)?;
 /// assert_eq!(clips.classes, ["drums", "piano"]);
 /// assert_eq!(clips.clips[0].labels, [false, true]);
-/// assert_eq!(clips.clips[0].mask, [false, true]);
+/// assert_eq!(clips.clips[0].known, [false, true]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Debug, Clone, PartialEq)]
@@ -105,7 +106,7 @@ impl Clips {
                 .iter()
                 .map(|class| entry.present.contains(class))
                 .collect(),
-            mask: classes
+            known: classes
                 .iter()
                 .map(|class| !entry.unknown.contains(class))
                 .collect(),

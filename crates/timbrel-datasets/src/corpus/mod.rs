@@ -112,7 +112,7 @@ impl Corpus {
                 isolated: labels.len() == 1,
                 labels,
                 unknown: (0..classes.len())
-                    .filter(|&class| !clip.mask[class])
+                    .filter(|&class| !clip.known[class])
                     .collect(),
                 song: clip.songs.first().cloned().unwrap_or(own_name),
                 aliases: clip.ties(),

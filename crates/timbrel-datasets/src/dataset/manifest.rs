@@ -62,7 +62,7 @@ pub(super) fn to_csv(rows: impl Iterator<Item: IntoIterator<Item: AsRef<[u8]>>>)
 
 fn row(dataset: &Dataset, index: usize, gains: &[f32]) -> [String; HEADER.len()] {
     let score = Score::draw(dataset, dataset.settings.seed, index);
-    let (labels, mask) = dataset.labels(&score);
+    let (labels, known) = dataset.labels(&score);
     let sources = dataset.sources(&score, gains);
     let stems: Vec<_> = sources
         .iter()
@@ -94,7 +94,7 @@ fn row(dataset: &Dataset, index: usize, gains: &[f32]) -> [String; HEADER.len()]
         names::to_cell(&sorted(artists)),
         names::to_cell(&class_names(
             dataset,
-            mask.into_iter().map(|known| !known).collect(),
+            known.into_iter().map(|is_known| !is_known).collect(),
         )),
         (score.samples as f64 / f64::from(dataset.settings.rate_hz)).to_string(),
         names::to_cell(&sorted(stems.iter().map(|stem| &stem.song))),

@@ -67,7 +67,8 @@ pub struct Example {
     /// Whether each of [`Dataset::classes`] plays.
     pub labels: Vec<bool>,
     /// Whether each label is known.
-    pub mask: Vec<bool>,
+    #[doc(alias = "mask")]
+    pub known: Vec<bool>,
     /// Its side.
     pub split: Split,
     /// What was summed.
@@ -219,11 +220,11 @@ impl Dataset {
         )?;
         let score = Score::draw(self, seed, index);
         let (samples, gains) = score.mix(self, &|part| self.decode(part))?;
-        let (labels, mask) = self.labels(&score);
+        let (labels, known) = self.labels(&score);
         Ok(Example {
             samples,
             labels,
-            mask,
+            known,
             split: self.plan.split(index),
             sources: self.sources(&score, &gains),
         })
@@ -245,7 +246,7 @@ impl Dataset {
         })
     }
 
-    /// The labels and their mask.
+    /// The labels, and whether each is known.
     fn labels(&self, score: &Score) -> (Vec<bool>, Vec<bool>) {
         let stems = score
             .parts

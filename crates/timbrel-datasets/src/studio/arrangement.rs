@@ -103,7 +103,7 @@ impl<'a> Arrangement<'a> {
             );
         }
         mix::set_level(&mut samples, random.within(&settings.level_db));
-        let mask = labels
+        let known = labels
             .iter()
             .zip(doubtful)
             .map(|(&present, doubtful)| present || !doubtful)
@@ -111,7 +111,7 @@ impl<'a> Arrangement<'a> {
         Example {
             samples,
             labels,
-            mask,
+            known,
         }
     }
 

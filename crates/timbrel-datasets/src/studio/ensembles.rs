@@ -67,7 +67,11 @@ pub(super) fn load(
                 weight: sound.seconds() / f32::sqrt(group_seconds[&group]),
                 labels: columns
                     .iter()
-                    .map(|column| column.filter(|&at| clip.mask[at]).map(|at| clip.labels[at]))
+                    .map(|column| {
+                        column
+                            .filter(|&at| clip.known[at])
+                            .map(|at| clip.labels[at])
+                    })
                     .collect(),
                 sound,
             }),

@@ -67,7 +67,8 @@ pub struct Example {
     /// Whether each of [`Studio::classes`] plays.
     pub labels: Vec<bool>,
     /// Whether each label is known. A synth brass leaves `brass` unknown, for example.
-    pub mask: Vec<bool>,
+    #[doc(alias = "mask")]
+    pub known: Vec<bool>,
 }
 
 /// Sounds in memory, from which examples are mixed. A clone shares them.

@@ -30,7 +30,7 @@ const STEREO_RANGES: [(f32, f32); 2] = [(-30.0, 30.0), (0.0, 1.0)];
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Thesis {
-    rate_hz: u32,
+    pub(crate) rate_hz: u32,
     is_as_published: bool,
     has_max_norm: bool,
     rows: Option<usize>,

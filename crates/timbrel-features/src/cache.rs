@@ -10,12 +10,12 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
 use bytemuck::{cast_slice, cast_slice_mut};
 use ndarray::{Array2, Array3, ArrayView2};
 use tempfile::NamedTempFile;
-use timbrel_features::{Extractor, Recipe};
 use twox_hash::XxHash3_128;
+
+use crate::{Error, Extractor, Recipe, Result};
 
 const FORMAT: &str = "timbrel features 1";
 const FRAME_BYTES: u64 = (size_of::<[u64; 3]>() + size_of::<u128>()) as u64;
@@ -23,16 +23,17 @@ const FRAME_BYTES: u64 = (size_of::<[u64; 3]>() + size_of::<u128>()) as u64;
 /// The features of one recipe. Any number of recipes, threads and processes may share a folder.
 ///
 /// ```
-/// use common::feature_cache::FeatureCache;
+/// use timbrel_features::cache::FeatureCache;
+/// use timbrel_features::{Error, FeatureName};
 ///
 /// # let folder = tempfile::tempdir()?;
-/// let cache = FeatureCache::open(folder.path(), &common::training::tagger_recipe())?;
+/// let cache = FeatureCache::open(folder.path(), &FeatureName::Mfcc.recipe(16_000))?;
 /// let tone = ndarray::Array2::from_shape_fn((1, 16_000), |(_, n)| (n as f32 * 0.1).sin());
 /// let entry = cache.entry_of_samples(tone.view());
 /// assert!(!entry.exists());
-/// assert_eq!(entry.features(|| Ok(tone))?.dim(), (1, 96, 42));
+/// assert_eq!(entry.features(|| Ok::<_, Error>(tone))?.dim(), (1, 40, 32));
 /// assert!(entry.exists());
-/// # anyhow::Ok(())
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct FeatureCache {
@@ -64,8 +65,7 @@ impl FeatureCache {
             recipe.to_string().as_bytes(),
             cast_slice(&swept.into_raw_vec_and_offset().0),
         ]);
-        fs::create_dir_all(folder)
-            .with_context(|| format!("cannot create the cache {}", folder.display()))?;
+        fs::create_dir_all(folder).map_err(failed("create the cache", folder))?;
         Ok(Self {
             folder: folder.to_owned(),
             extractor,
@@ -111,7 +111,7 @@ impl Content {
             }
             io::Result::Ok(hasher.finish_128().to_le_bytes())
         };
-        let bytes = hash_bytes().with_context(|| format!("cannot read {}", path.display()))?;
+        let bytes = hash_bytes().map_err(failed("read", path))?;
         Ok(Self(hash([b"file", reading.as_bytes(), &bytes])))
     }
 }
@@ -128,13 +128,16 @@ impl Entry<'_> {
     }
 
     /// The stored features. If they are missing or damaged, those of `samples`, which replace them.
-    pub fn features(&self, samples: impl FnOnce() -> Result<Array2<f32>>) -> Result<Array3<f32>> {
+    pub fn features<E: From<Error>>(
+        &self,
+        samples: impl FnOnce() -> std::result::Result<Array2<f32>, E>,
+    ) -> std::result::Result<Array3<f32>, E> {
         if let Some(features) = self.read() {
             return Ok(features);
         }
         let features = self.cache.extractor.extract(&samples()?)?;
         self.write(&features)
-            .with_context(|| format!("cannot write {}", self.path().display()))?;
+            .map_err(failed("write", &self.path()))?;
         Ok(features)
     }
 
@@ -179,7 +182,16 @@ impl Entry<'_> {
     }
 }
 
-/// A hash of several parts that also depends on where each ends.
+fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::File {
+        action,
+        path: path.to_owned(),
+        cause: cause.to_string(),
+    }
+}
+
+/// The hash of the keys, for keying other things: 128 bits of XXH3, which also depend on where each
+/// part ends. It is the same in every release.
 pub fn hash<const N: usize>(parts: [&[u8]; N]) -> u128 {
     let mut hasher = XxHash3_128::new();
     for part in parts {
@@ -191,9 +203,10 @@ pub fn hash<const N: usize>(parts: [&[u8]; N]) -> u128 {
 
 #[cfg(test)]
 mod tests {
-    use timbrel_features::{Feature, Mel};
-
     use super::*;
+    use crate::{Feature, Mel};
+
+    type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
     fn recipe(bands: usize) -> Recipe {
         Recipe::new(8000, [Feature::mel(Mel::for_rate(8000).with_bands(bands))])
@@ -215,7 +228,7 @@ mod tests {
                 let cache = FeatureCache::open(folder.path(), &recipe(*bands))?;
                 let features = cache.entry_of_samples(samples.view()).features(|| {
                     assert!(!is_stored, "stored features were computed again");
-                    Ok(samples.clone())
+                    Result::Ok(samples.clone())
                 })?;
                 assert_eq!(features, Extractor::new(&recipe(*bands))?.extract(samples)?);
             }
@@ -230,7 +243,7 @@ mod tests {
         let content = |name: &str, last_byte: u8, reading: &str| {
             let path = folder.path().join(name);
             fs::write(&path, [vec![7; 200_000], vec![last_byte]].concat())?;
-            Content::of_file(&path, reading)
+            Result::Ok(Content::of_file(&path, reading)?)
         };
         assert_eq!(content("a", 0, "mono")?, content("b", 0, "mono")?);
         assert_ne!(content("a", 0, "mono")?, content("a", 1, "mono")?);
@@ -243,8 +256,8 @@ mod tests {
         let folder = tempfile::tempdir()?;
         let cache = FeatureCache::open(folder.path(), &recipe(4))?;
         let [entry, other] = [0.1, 0.2].map(|step| cache.entry_of_samples(tone(step).view()));
-        let right = entry.features(|| Ok(tone(0.1)))?;
-        other.features(|| Ok(tone(0.2)))?;
+        let right = entry.features(|| Result::Ok(tone(0.1)))?;
+        other.features(|| Result::Ok(tone(0.2)))?;
         let sound = fs::read(entry.path())?;
         let mut damaged = vec![fs::read(other.path())?];
         for place in 0..sound.len() {
@@ -254,7 +267,7 @@ mod tests {
         }
         for bytes in damaged {
             fs::write(entry.path(), bytes)?;
-            assert_eq!(entry.features(|| Ok(tone(0.1)))?, right);
+            assert_eq!(entry.features(|| Result::Ok(tone(0.1)))?, right);
             assert_eq!(fs::read(entry.path())?, sound);
         }
         Ok(())
