@@ -1,6 +1,6 @@
-"""Times `recognize` and `dataset` as whole programs, on small, usual and large inputs cut from one song.
+"""Times the examples as whole programs, on small, usual and large inputs cut from one song.
 
-It needs ffmpeg and GNU time, and about 1 GB of temporary space.
+It needs ffmpeg and GNU time, and about 3 GB of temporary space.
 """
 
 import argparse
@@ -12,11 +12,15 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import soundfile
 from harness import build
 
+EXAMPLES = ("recognize", "dataset", "features", "evaluate", "train", "reproduce")
 FORMATS = ("mp3", "flac", "wav", "m4a")
 STEREO = "-vn -ac 2 -ar 44100"
 LIBRARIES = (100, 1000, 10_000)
+CORPORA = (24, 100, 1000)
+INSTRUMENTS = ("vocals", "drums", "bass", "guitars")
 ROUNDS = 15
 SECONDS_PER_JOB = 1.0
 
@@ -38,6 +42,17 @@ def make_inputs(song: Path, folder: Path) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.hardlink_to(folder / f"3s.{extension}")
 
+    # Clips that differ, since `train` and `reproduce` compute equal ones only once.
+    samples, rate_hz = soundfile.read(song, 60 * 48_000)
+    for files in CORPORA:
+        rows = ["file,vocals,drums,group"]
+        for number in range(files):
+            path = folder / f"corpus{files}/{INSTRUMENTS[number % len(INSTRUMENTS)]}/artist{number // 8}/{number}.wav"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            soundfile.write(path, samples[number * 50 * rate_hz // files :][: 3 * rate_hz], rate_hz)
+            rows.append(f"{path.relative_to(folder)},{number % 2},{number // 2 % 2},{number // 8}")
+        (folder / f"labels{files}.csv").write_text("\n".join(rows))
+
 
 def jobs() -> Iterator[tuple[str, bool]]:
     """Each command, and whether running it again does the same work."""
@@ -54,6 +69,18 @@ def jobs() -> Iterator[tuple[str, bool]]:
     for files in LIBRARIES:
         yield f"dataset folders {files} --out clips{files} --seconds 0.1 --threads 1", False
         yield f"dataset audit clips{files}/manifest.csv", True
+    for files in LIBRARIES:
+        yield f"features {files} --feature mfcc --out mfccs{files} --threads 1", False
+    for files in CORPORA:
+        yield f"evaluate labels{files}.csv --json --threads 1", True
+    for files in CORPORA:
+        for kind, option in (("mixed", ""), ("listed", "--no-mixing")):
+            yield f"train corpus{files} --steps 10 {option} --out {kind}{files}.safetensors --threads 1", False
+    for steps in (1, 100):
+        yield f"train corpus{CORPORA[1]} --steps {steps} --out steps{steps}.safetensors --threads 1", False
+    for clips in (12, 40, 400):
+        options = f"--quick --per-class {clips} --epochs 2 --out results{clips} --cache cache{clips} --threads 1"
+        yield f"reproduce musdb18-dense --data corpus{CORPORA[1]} {options}", False
 
 
 def measure(words: list[str], folder: Path, rounds: int) -> tuple[float, int]:
@@ -71,7 +98,7 @@ def main() -> None:
     parser.add_argument("song", type=Path, help="a minute of music or more")
     parser.add_argument("--only", default="", metavar="REGEX", help="run the matching commands only")
     args = parser.parse_args()
-    programs = {name: build("example", name) for name in ("recognize", "dataset")}
+    programs = {name: build("example", name) for name in EXAMPLES}
     with tempfile.TemporaryDirectory() as folder:
         make_inputs(args.song, Path(folder))
         for command, repeats in jobs():
@@ -79,7 +106,7 @@ def main() -> None:
                 name, *arguments = command.split()
                 words = [programs.get(name, name), *arguments]
                 milliseconds, mib = measure(words, Path(folder), ROUNDS if repeats else 1)
-                print(f"{command:<68}{milliseconds:>9.0f} ms{mib:>6} MiB", flush=True)
+                print(f"{milliseconds:>9.0f} ms{mib:>6} MiB  {command}", flush=True)
 
 
 if __name__ == "__main__":

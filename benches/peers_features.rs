@@ -10,7 +10,9 @@ use anyhow::ensure;
 use ndarray::{Array2, Array3, Axis, arr1, concatenate};
 use ndarray_npy::{WriteNpyError, WriteNpyExt, read_npy};
 use serde::Deserialize;
-use timbrel_features::{ConstantQ, Cqt, Extractor, Framing, Recipe, Step, Stft, estimate_tuning};
+use timbrel_features::{
+    ConstantQ, Cqt, Extractor, FeatureName, Framing, Recipe, Step, Stft, estimate_tuning,
+};
 
 /// What a sound card hands over at a time.
 const BLOCK_SAMPLES: usize = 4096;
@@ -19,16 +21,51 @@ const BLOCK_SAMPLES: usize = 4096;
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Request {
-    Extract { input: PathBuf, recipe: Recipe },
-    PlanAndExtract { input: PathBuf, recipe: Recipe },
-    FromPower { input: PathBuf, recipe: Recipe },
-    Stream { input: PathBuf, recipe: Recipe },
-    ComplexCqt { input: PathBuf, rate_hz: u32 },
-    Stft { input: PathBuf, framing: Framing },
-    InverseStft { input: PathBuf, framing: Framing },
-    Tuning { input: PathBuf, rate_hz: u32 },
-    Step { input: PathBuf, step: Step },
-    Example { command: Vec<String>, out: PathBuf },
+    Extract {
+        input: PathBuf,
+        recipe: Recipe,
+    },
+    PlanAndExtract {
+        input: PathBuf,
+        recipe: Recipe,
+    },
+    Named {
+        input: PathBuf,
+        name: String,
+        rate_hz: u32,
+    },
+    FromPower {
+        input: PathBuf,
+        recipe: Recipe,
+    },
+    Stream {
+        input: PathBuf,
+        recipe: Recipe,
+    },
+    ComplexCqt {
+        input: PathBuf,
+        rate_hz: u32,
+    },
+    Stft {
+        input: PathBuf,
+        framing: Framing,
+    },
+    InverseStft {
+        input: PathBuf,
+        framing: Framing,
+    },
+    Tuning {
+        input: PathBuf,
+        rate_hz: u32,
+    },
+    Step {
+        input: PathBuf,
+        step: Step,
+    },
+    Example {
+        command: Vec<String>,
+        out: PathBuf,
+    },
 }
 
 /// A result that the example has written.
@@ -50,6 +87,15 @@ fn main() -> anyhow::Result<()> {
         Request::PlanAndExtract { input, recipe } => {
             let signal = samples(input)?;
             worker::serve(|| Ok(Extractor::new(&recipe)?.extract(&signal)?))
+        }
+        Request::Named {
+            input,
+            name,
+            rate_hz,
+        } => {
+            let recipe = name.parse::<FeatureName>()?.recipe(rate_hz);
+            let (signal, extractor) = (samples(input)?, Extractor::new(&recipe)?);
+            worker::serve(|| Ok(extractor.extract(&signal)?))
         }
         Request::FromPower { input, recipe } => {
             let (power, extractor): (Array3<f32>, _) = (read_npy(input)?, Extractor::new(&recipe)?);

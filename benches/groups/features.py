@@ -25,6 +25,8 @@ import torchaudio
 from audioflux.type import SpectralDataType, SpectralFilterBankScaleType, WindowType
 from harness import Job, Trial
 
+from ._composite_features import COMPOSITES, worst_row
+
 RATE = 44_100
 MIN_HZ, MAX_HZ = 30.0, 16_000.0
 C1_HZ = float(librosa.note_to_hz("C1"))
@@ -387,11 +389,17 @@ def mfcc_means(seconds: int, folder: Path) -> Trial:
     return Trial({"extract": {"input": saved(folder, size.y), "recipe": text}}, {"librosa": peer}, 1e-4)
 
 
-def file_to_file(name: str, folder: Path) -> Trial:
+def composite(name: str, seconds: int, folder: Path) -> Trial:
+    y, (peer, tolerance) = Size(seconds).y, COMPOSITES[name]
+    request = {"named": {"input": saved(folder, y), "name": name, "rate_hz": RATE}}
+    return Trial(request, {"librosa": lambda: peer(y, RATE)}, tolerance, worst_row)
+
+
+def file_to_file(name: str, seconds: int, folder: Path) -> Trial:
     """A fresh process of the example, against a warm librosa."""
     wav, out = str(folder / "input.wav"), str(folder / "example.npy")
-    soundfile.write(wav, minute().T, RATE, subtype="PCM_16")
-    feature = features(Size())[name]
+    soundfile.write(wav, Size(seconds).y.T, RATE, subtype="PCM_16")
+    feature = features(Size(seconds))[name]
 
     def peer() -> Any:
         result = feature.reference(soundfile.read(wav, dtype="float32")[0].T)
@@ -416,8 +424,11 @@ def jobs() -> Iterator[Job]:
             yield name + suffix, partial(step, name, seconds)
         for job in (mel_from_power, mel_stream, complex_cqt, mfcc_means):
             yield job.__name__.replace("_", "-") + suffix, partial(job, seconds)
+        for name in COMPOSITES:
+            yield name + suffix, partial(composite, name, seconds)
+        for name in ("mel", "mfcc", "cqt", "cens"):
+            yield f"{name}-file{suffix}", partial(file_to_file, name, seconds)
     for name in ("mel", "mfcc", "cqt", "cens"):
-        yield f"{name}-file", partial(file_to_file, name)
         yield f"{name}-1s-plan", partial(extract, name, Size(seconds=1), True)
     for name in ("mel", "mfcc", "cqt", "cens", "zcr"):
         for seconds in (1, 600):
