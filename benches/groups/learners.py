@@ -241,7 +241,8 @@ def jobs() -> Iterator[Job]:
         yield f"pca-tall-example{suffix}", partial(pca, shape, 20, from_file=True)
     yield "svm-grid-example", partial(grid, from_file=True)
     network = MLPClassifier(max_iter=30, random_state=0)
-    for suffix, table in (("", irmas), ("-small", small), ("-large", partial(synthetic, 67_050, 2863, 25))):
+    few, many = partial(synthetic, 300, 1000, 25), partial(synthetic, 67_050, 2863, 25)
+    for suffix, table in (("", irmas), ("-small", few), ("-large", many)):
         if suffix != "-large":
             yield f"svm-example{suffix}", svm(5, 0.1, table=table, options="--paper")
         yield f"neighbours-example{suffix}", neighbours(105, table=table, options="--model knn --paper")
