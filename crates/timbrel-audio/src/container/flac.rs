@@ -1,12 +1,14 @@
 //! Native FLAC. A frame does not state its size: it ends where its checksum holds and the next
-//! frame starts.
+//! frame starts. Files that were joined byte for byte are streams of their own, each with its
+//! metadata and with frames numbered from zero.
 
 use std::io;
 use std::mem;
+use std::ops::Range;
 
 use crc_fast::CrcAlgorithm::Crc16Umts;
 use crc_fast::{Digest, checksum};
-use memchr::memmem;
+use memchr::{memchr2, memmem};
 use symphonia::core::checksum::Crc8Ccitt;
 use symphonia::core::io::Monitor;
 
@@ -17,6 +19,9 @@ use crate::codec::{Codec, flac_frame_samples};
 use crate::source::Source;
 
 pub(super) const MAGIC: &[u8] = b"fLaC";
+
+/// The magic and the STREAMINFO block, with which every stream starts.
+const STREAM_START_BYTES: usize = 42;
 
 const MAX_HEADER_BYTES: usize = 16;
 
@@ -44,9 +49,22 @@ struct Header {
     samples: u64,
 }
 
+enum Found {
+    /// A sound frame, and its size.
+    Frame(Header, usize),
+    Stream,
+    End,
+}
+
 pub(super) fn open(source: &mut Source) -> Result<Container, Fault> {
-    let codec = Codec::from_flac_metadata(Bytes(source.peek(42)?).skip(4)?.0)?;
-    let mut info = Bytes(source.peek(42)?);
+    let (track, flac) = read_metadata(source)?;
+    Ok(Container::single(track, flac))
+}
+
+fn read_metadata(source: &mut Source) -> Result<(TrackInfo, Flac), Fault> {
+    let start = source.peek(STREAM_START_BYTES)?;
+    let codec = Codec::from_flac_metadata(Bytes(start).skip(4)?.0)?;
+    let mut info = Bytes(start);
     let block_samples = info.skip(10)?.be(2)?;
     let packed = info.skip(6)?.be(8)?;
     let (channels, bits) = ((packed >> 41 & 7) + 1, (packed >> 36 & 31) + 1);
@@ -68,7 +86,31 @@ pub(super) fn open(source: &mut Source) -> Result<Container, Fault> {
         next_sample: None,
         is_lost: false,
     };
-    Ok(Container::single(TrackInfo::new(codec), flac))
+    Ok((TrackInfo::new(codec), flac))
+}
+
+fn is_at_stream(source: &mut Source) -> io::Result<bool> {
+    let start = source.peek(STREAM_START_BYTES)?;
+    Ok(start.len() == STREAM_START_BYTES
+        && matches!(start.strip_prefix(MAGIC), Some([0 | 0x80, 0, 0, 34, ..])))
+}
+
+/// Where the first stream within `bytes` starts.
+fn find_stream(source: &mut Source, bytes: Range<u64>) -> io::Result<Option<u64>> {
+    let finder = memmem::Finder::new(MAGIC);
+    source.seek(bytes.start)?;
+    while source.position() < bytes.end {
+        if is_at_stream(source)? {
+            return Ok(Some(source.position()));
+        }
+        let [_, rest @ ..] = source.peek_at_least(STREAM_START_BYTES)? else {
+            break;
+        };
+        let searched = rest.len().saturating_sub(MAGIC.len() - 1);
+        let passed = 1 + finder.find(rest).unwrap_or(searched);
+        source.consume(passed);
+    }
+    Ok(None)
 }
 
 impl Flac {
@@ -140,21 +182,46 @@ impl Flac {
         ))
     }
 
-    /// Moves to the next sound frame, and gives it with its size.
-    fn find_frame(&mut self, source: &mut Source) -> io::Result<Option<(Header, usize)>> {
+    /// Moves to the next sound frame or appended stream.
+    fn find_next(&mut self, source: &mut Source) -> io::Result<Found> {
         loop {
             if let Some(header) = self.parse_header(source.peek(MAX_HEADER_BYTES)?)
                 && let Some(size) = self.measure(source, header)?
             {
-                return Ok(Some((header, size)));
+                return Ok(Found::Frame(header, size));
+            }
+            if is_at_stream(source)? {
+                return Ok(Found::Stream);
             }
             if !tags::skip_any(source)? {
-                self.is_lost |= !source.take(1)?.is_empty();
-                if !source.skip_to(&self.sync)? {
-                    return Ok(None);
-                }
+                let [_, rest @ ..] = source.peek_at_least(1)? else {
+                    return Ok(Found::End);
+                };
+                let junk = 1 + memchr2(self.sync[0], MAGIC[0], rest).unwrap_or(rest.len());
+                source.consume(junk);
+                self.is_lost = true;
             }
         }
+    }
+
+    /// The place of a frame in `bytes` whose number lies before `time`, and is near it if `bytes`
+    /// hold one stream.
+    fn bisect(&mut self, source: &mut Source, bytes: Range<u64>, time: u64) -> io::Result<u64> {
+        let (mut before, mut after) = (bytes.start, bytes.end);
+        let mut reached = self.next_sample.unwrap_or(0);
+        while after.saturating_sub(before) > NEAR_BYTES {
+            let middle = before.midpoint(after);
+            source.seek(middle)?;
+            match self.find_next(source)? {
+                Found::Frame(header, _)
+                    if source.position() < after && (reached..=time).contains(&header.start) =>
+                {
+                    (before, reached) = (source.position(), header.start);
+                }
+                _ => after = middle,
+            }
+        }
+        Ok(before)
     }
 }
 
@@ -171,12 +238,20 @@ fn measure_last(bytes: &[u8], sync: &[u8]) -> Option<usize> {
 
 impl Demuxer for Flac {
     fn read(&mut self, source: &mut Source, packet: &mut Packet) -> Result<Next, Fault> {
-        let Some((header, size)) = self.find_frame(source)? else {
-            let is_cut = match self.total_samples {
-                0 => self.is_lost,
-                total => self.next_sample < Some(total),
-            };
-            return Ok(Next::End { is_cut });
+        let (header, size) = match self.find_next(source)? {
+            Found::Frame(header, size) => (header, size),
+            Found::Stream => {
+                let track;
+                (track, *self) = read_metadata(source)?;
+                return Ok(Next::Restart(Box::new(track)));
+            }
+            Found::End => {
+                let is_cut = match self.total_samples {
+                    0 => self.is_lost,
+                    total => self.next_sample < Some(total),
+                };
+                return Ok(Next::End { is_cut });
+            }
         };
         let jumps = self.next_sample.is_some_and(|next| header.start > next);
         // A frame that follows on from the last shows that only junk came between.
@@ -189,26 +264,18 @@ impl Demuxer for Flac {
     }
 
     fn skip_to(&mut self, source: &mut Source, _: usize, time: u64) -> Result<bool, Fault> {
-        let Some(mut after) = source.len() else {
+        let Some(len) = source.len() else {
             return Ok(false);
         };
         let start = source.position();
-        let (mut before, mut reached) = (start, self.next_sample.unwrap_or(0));
-        while after.saturating_sub(before) > NEAR_BYTES {
-            // An appended file numbers its frames from zero again. Strides that are short beside
-            // the way already gone land early in it, where that shows as a step back.
-            let stride = 1 + (before - start) / 2;
-            let middle = before.midpoint(after).min(before + stride);
-            source.seek(middle)?;
-            match self.find_frame(source)? {
-                Some((header, _)) if (reached..=time).contains(&header.start) => {
-                    (before, reached) = (source.position(), header.start);
-                }
-                _ => after = middle,
-            }
+        let mut place = self.bisect(source, start..len, time)?;
+        // A frame does not tell which stream it belongs to, and two streams can be alike in length
+        // and in every number probed. Only the bytes between prove that there is no seam.
+        if let Some(seam) = find_stream(source, start..place)? {
+            place = self.bisect(source, start..seam, time)?;
         }
         self.is_lost = false;
-        source.seek(before)?;
-        Ok(before > start)
+        source.seek(place)?;
+        Ok(place > start)
     }
 }
