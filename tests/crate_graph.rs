@@ -66,7 +66,7 @@ const _: fn() = || {
         use timbrel_audio::*;
         error::<Error>();
         shared::<(Reader, MonoReader)>();
-        value::<(Audio, ReadOptions, Resampler, Silence)>();
+        value::<(Audio, Downmixer, ReadOptions, Resampler, Silence)>();
     }
     {
         use timbrel_features::*;

@@ -5,7 +5,10 @@ use ndarray::{Array1, ArrayView2};
 use crate::rows::{rows, sum_pairs};
 
 /// The samples on which polarity is judged: 0.7 s at 44.1 kHz.
-pub(crate) const WINDOW_SAMPLES: usize = 1 << 15;
+const WINDOW_SAMPLES: usize = 1 << 15;
+
+/// Ordinary stereo can cancel for a moment, so a last window shorter than this is not judged anew.
+const MIN_JUDGED_SAMPLES: usize = WINDOW_SAMPLES / 8;
 
 /// A change of polarity is spread over this many samples, so that it does not click.
 const FADE_SAMPLES: usize = 512;
@@ -18,6 +21,7 @@ const CANCELLING: f32 = 0.095;
 ///
 /// Where the channels are in opposite phase, as after a miswired cable, their mean would be
 /// silence. There, the channels that oppose the first are inverted before the mean is taken.
+/// That is judged on long windows, so for a signal that comes in blocks use [`Downmixer`].
 ///
 /// ```
 /// use ndarray::array;
@@ -27,33 +31,93 @@ const CANCELLING: f32 = 0.095;
 /// assert_eq!(downmix(array![[0.5, -0.5], [-0.5, 0.5]].view()), array![0.5, -0.5]);
 /// ```
 pub fn downmix(samples: ArrayView2<'_, f32>) -> Array1<f32> {
-    let rows = rows(samples);
-    let mut mono = Array1::zeros(samples.ncols());
-    let mut downmixer = Downmixer::default();
-    let windows = mono.as_slice_mut().into_iter();
-    for (index, window) in windows
-        .flat_map(|all| all.chunks_mut(WINDOW_SAMPLES))
-        .enumerate()
-    {
-        let channels: Vec<_> = rows
-            .iter()
-            .map(|row| &row[index * WINDOW_SAMPLES..][..window.len()])
-            .collect();
-        downmixer.mix(&channels, window);
+    let mut mono = vec![0.0; samples.ncols()];
+    Polarities::default().mix_all(&rows(samples), &mut mono);
+    mono.into()
+}
+
+/// [`downmix`] for a signal that comes in blocks. The result does not depend on their lengths.
+///
+/// ```
+/// use ndarray::array;
+/// use timbrel_audio::Downmixer;
+///
+/// let (mut downmixer, mut mono) = (Downmixer::default(), Vec::new());
+/// downmixer.push(array![[0.5, -0.5], [-0.5, 0.5]].view(), &mut mono);
+/// downmixer.push(array![[1.0, -1.0], [1.0, -1.0]].view(), &mut mono);
+/// downmixer.finish(&mut mono);
+/// assert_eq!(mono, [0.0, 0.0, 1.0, -1.0]);
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Downmixer {
+    /// For each channel, the samples that do not yet fill a window.
+    pending: Vec<Vec<f32>>,
+    polarities: Polarities,
+}
+
+impl Downmixer {
+    /// Takes the next `block` of (channels, samples), and appends to `output` the samples that it
+    /// completes. A block with another number of channels than the last starts a new signal.
+    pub fn push(&mut self, block: ArrayView2<'_, f32>, output: &mut Vec<f32>) {
+        if block.nrows() != self.pending.len() {
+            self.finish(output);
+            self.pending.resize(block.nrows(), Vec::new());
+        }
+        let rows = rows(block);
+        // One channel has no polarity to judge, so it need not wait for a whole window.
+        if let [only] = &rows[..] {
+            return output.extend_from_slice(only);
+        }
+        for (pending, row) in self.pending.iter_mut().zip(rows) {
+            pending.extend_from_slice(&row);
+        }
+        self.mix(self.len() - self.len() % WINDOW_SAMPLES, output);
     }
-    mono
+
+    /// Appends the last samples to `output`, and makes the downmixer ready for a new signal.
+    pub fn finish(&mut self, output: &mut Vec<f32>) {
+        self.mix(self.len(), output);
+        self.polarities = Polarities::default();
+    }
+
+    fn len(&self) -> usize {
+        self.pending.first().map_or(0, Vec::len)
+    }
+
+    fn mix(&mut self, count: usize, output: &mut Vec<f32>) {
+        let start = output.len();
+        output.resize(start + count, 0.0);
+        self.polarities.mix_all(&self.pending, &mut output[start..]);
+        for pending in &mut self.pending {
+            pending.drain(..count);
+        }
+    }
 }
 
 /// Downmixes successive windows, and remembers their polarities.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Downmixer {
+struct Polarities {
     /// 1 or -1 for each channel; empty before the first window.
     signs: Vec<f32>,
 }
 
-impl Downmixer {
+impl Polarities {
+    /// Fills `mono` from the start of `rows`, window by window.
+    fn mix_all(&mut self, rows: &[impl AsRef<[f32]>], mono: &mut [f32]) {
+        for (index, window) in mono.chunks_mut(WINDOW_SAMPLES).enumerate() {
+            let channels: Vec<_> = rows
+                .iter()
+                .map(|row| &row.as_ref()[index * WINDOW_SAMPLES..][..window.len()])
+                .collect();
+            self.mix(&channels, window);
+        }
+    }
+
     /// Mixes the next window. Every channel is as long as `mono`.
-    pub(crate) fn mix(&mut self, channels: &[&[f32]], mono: &mut [f32]) {
+    fn mix(&mut self, channels: &[&[f32]], mono: &mut [f32]) {
+        if mono.len() < MIN_JUDGED_SAMPLES && !self.signs.is_empty() {
+            return signed_mean(channels, &self.signs, mono);
+        }
         let mut signs = vec![1.0; channels.len()];
         signed_mean(channels, &signs, mono);
         if channels.len() < 2 || mono.is_empty() {

@@ -57,7 +57,7 @@ mod write;
 
 pub use audio::Audio;
 pub use damage::Damage;
-pub use downmix::downmix;
+pub use downmix::{Downmixer, downmix};
 pub use error::{Error, Fault, Result};
 pub use folder::{find_files, is_litter};
 pub use limits::{MAX_AMPLITUDE, MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ};

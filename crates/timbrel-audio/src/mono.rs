@@ -4,9 +4,7 @@ use std::path::Path;
 
 use ndarray::{Array1, Axis};
 
-use crate::downmix::{Downmixer, WINDOW_SAMPLES};
-use crate::rows::rows;
-use crate::{Audio, Damage, Reader, Resampler, Result};
+use crate::{Audio, Damage, Downmixer, Reader, Resampler, Result};
 
 /// Decodes, [downmixes](crate::downmix) and [resamples](Resampler) block by block.
 ///
@@ -34,10 +32,8 @@ use crate::{Audio, Damage, Reader, Resampler, Result};
 pub struct MonoReader {
     reader: Reader,
     rate_hz: u32,
-    /// For each channel, the samples that do not yet fill a window of the downmix.
-    pending: Vec<Vec<f32>>,
     downmixer: Downmixer,
-    window: Vec<f32>,
+    mixed: Vec<f32>,
     resampler: Resampler,
     block: Vec<f32>,
     is_finished: bool,
@@ -53,9 +49,8 @@ impl MonoReader {
     pub fn new(reader: Reader, rate_hz: u32) -> Result<Self> {
         Ok(Self {
             rate_hz,
-            pending: vec![Vec::new(); reader.channels()],
             downmixer: Downmixer::default(),
-            window: Vec::new(),
+            mixed: Vec::new(),
             resampler: Resampler::new(reader.rate_hz(), rate_hz)?,
             block: Vec::new(),
             is_finished: false,
@@ -111,32 +106,15 @@ impl MonoReader {
 
     /// Decodes once, and appends to `block` whatever that completes.
     fn advance(&mut self) -> Result<()> {
+        self.mixed.clear();
         match self.reader.next_block()? {
-            // One channel has no polarity to judge, so it need not wait for a whole window.
-            Some(decoded) if decoded.nrows() == 1 => {
-                self.resampler.push(&rows(decoded)[0], &mut self.block);
+            Some(decoded) => self.downmixer.push(decoded, &mut self.mixed),
+            None => {
+                self.downmixer.finish(&mut self.mixed);
+                self.is_finished = true;
             }
-            Some(decoded) => {
-                for (pending, row) in self.pending.iter_mut().zip(rows(decoded)) {
-                    pending.extend_from_slice(&row);
-                }
-            }
-            None => self.is_finished = true,
         }
-        let mut ready = self.pending[0].len();
-        if !self.is_finished {
-            ready -= ready % WINDOW_SAMPLES;
-        }
-        for start in (0..ready).step_by(WINDOW_SAMPLES) {
-            let window = start..ready.min(start + WINDOW_SAMPLES);
-            self.window.resize(window.len(), 0.0);
-            let channels: Vec<_> = self.pending.iter().map(|x| &x[window.clone()]).collect();
-            self.downmixer.mix(&channels, &mut self.window);
-            self.resampler.push(&self.window, &mut self.block);
-        }
-        for pending in &mut self.pending {
-            pending.drain(..ready);
-        }
+        self.resampler.push(&self.mixed, &mut self.block);
         if self.is_finished {
             self.resampler.finish(&mut self.block);
         }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::path::Path;
 
-use ndarray::{ArrayView2, ArrayViewMut2, Axis};
-use timbrel_audio::{ReadOptions, Reader};
+use ndarray::{ArrayView2, ArrayViewMut2, Axis, aview1};
+use timbrel_audio::{Downmixer, ReadOptions, Reader};
 
 use crate::Error;
 use crate::corpus::Stem;
@@ -18,6 +18,7 @@ pub(super) struct StemReader<'a> {
     path: &'a Path,
     reader: Reader,
     pub channels: usize,
+    downmixer: Downmixer,
 }
 
 pub(super) fn path_of(stem: &Stem) -> &Path {
@@ -49,6 +50,7 @@ impl<'a> StemReader<'a> {
             path,
             reader,
             channels,
+            downmixer: Downmixer::default(),
         })
     }
 
@@ -56,14 +58,18 @@ impl<'a> StemReader<'a> {
         self.reader.rate_hz()
     }
 
-    /// Hands the next block to `receive`. False at the end. Damage is an error.
+    /// Hands any samples that are ready to `receive`. False with the last. Damage is an error.
     pub fn next_block(&mut self, receive: &mut dyn FnMut(ArrayView2<f32>)) -> Result<bool, Error> {
         let block = self.reader.next_block()?;
         let more = block.is_some();
+        let mut mixed = Vec::new();
         match block {
             Some(block) if block.nrows() == self.channels => receive(block),
-            Some(block) => receive(timbrel_audio::downmix(block).view().insert_axis(Axis(0))),
-            None => {}
+            Some(block) => self.downmixer.push(block, &mut mixed),
+            None => self.downmixer.finish(&mut mixed),
+        }
+        if !mixed.is_empty() {
+            receive(aview1(&mixed).insert_axis(Axis(0)));
         }
         match self.reader.damage().first() {
             Some(damage) => Err(Error::content(
@@ -106,7 +112,7 @@ pub(super) fn read_pieces(
                 }
                 position = end;
             })?;
-            if !more {
+            if !more && !run.is_empty() {
                 return Err(Error::content(
                     reader.path,
                     "it has become shorter since it was first read",

@@ -239,6 +239,28 @@ fn a_manifest_row_is_enough_to_mix_its_clip_again() {
 }
 
 #[test]
+fn a_mono_clip_is_the_mean_of_stereo_that_cancels_only_for_moments() {
+    let (root, out) = (tempdir().unwrap(), tempdir().unwrap());
+    // The channels oppose each other in every second run of samples, as long as a file's block.
+    let stereo = ndarray::Array2::from_shape_fn((2, 50_000), |(channel, n)| {
+        let opposes = channel == 1 && n / 8192 % 2 == 1;
+        (n as f32 * 0.3).sin() * if opposes { -0.4 } else { 0.5 }
+    });
+    let path = root.path().join("organ/wide.wav");
+    fs::create_dir(path.parent().unwrap()).unwrap();
+    timbrel_audio::write_wav(&path, stereo.view(), trees::RATE_HZ, Default::default()).unwrap();
+    let corpus = Corpus::folders(root.path()).unwrap().0;
+    let mut settings = small(Settings::new(&corpus));
+    settings.seconds = None;
+    build(&corpus, &settings, out.path());
+    let is_wav = |name: &PathBuf| name.extension().is_some_and(|kind| kind == "wav");
+    let name = contents(out.path()).into_keys().find(is_wav).unwrap();
+    let clip = timbrel_audio::read(out.path().join(name)).unwrap().samples;
+    let error = clip - stereo.mean_axis(ndarray::Axis(0)).unwrap();
+    assert!(error.iter().all(|error| error.abs() < 1e-6));
+}
+
+#[test]
 fn corrupt_and_silent_stems_are_named_and_the_rest_goes_on() {
     let (root, out) = (tempdir().unwrap(), tempdir().unwrap());
     let corpus = musdb(root.path(), 2);
