@@ -186,6 +186,7 @@ fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error 
     move |cause| Error::File {
         action,
         path: path.to_owned(),
+        kind: cause.kind(),
         cause: cause.to_string(),
     }
 }

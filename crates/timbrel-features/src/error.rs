@@ -118,6 +118,8 @@ pub enum Error {
         action: &'static str,
         /// The file or folder.
         path: PathBuf,
+        /// The kind of failure, for a program to act on. An `io::Error` cannot be cloned or compared.
+        kind: std::io::ErrorKind,
         /// The system's reason.
         cause: String,
     },

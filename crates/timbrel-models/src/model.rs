@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::container::{self, Format, Reader, Writer};
 use crate::error::require;
-use crate::host::values;
 use crate::{Architecture, Device, Error, Network};
 
 const FORMAT: Format = Format {
@@ -230,8 +229,7 @@ impl Model {
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut writer = Writer::default();
         for parameter in self.network.parameters() {
-            let array = values(&parameter.tensor).expect("parameters are f32 in main memory");
-            writer.array("", &parameter.slot, &array);
+            writer.array("", &parameter.slot, &parameter.values());
         }
         for (name, bytes) in &self.attachments {
             writer.bytes(format!("{ATTACHMENT}{name}"), bytes);

@@ -112,6 +112,11 @@ impl Parameter {
         })
     }
 
+    /// The array as it lies in memory, locked for reading while the result lives.
+    pub fn values(&self) -> impl std::ops::Deref<Target = [f32]> {
+        crate::host::values(&self.tensor).expect("parameters are f32 in main memory")
+    }
+
     /// The array on a device in the shape of its slot. Gradients flow back if it is `tracked`.
     pub fn on(&self, device: &Device, tracked: bool) -> Result<Tensor> {
         let Slot { shape, .. } = &self.slot;

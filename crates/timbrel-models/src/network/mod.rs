@@ -12,7 +12,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::cpu::Workspace;
-use crate::host::{modify, values};
+use crate::host::modify;
 use crate::parameter::{Parameter, Role, Slot};
 use crate::unit::Unit;
 use crate::{Architecture, Error, Head, Layer};
@@ -200,11 +200,8 @@ impl Network {
 
     /// A copy of each array as it lies in memory.
     pub(crate) fn snapshot(&self) -> impl Iterator<Item = Vec<f32>> {
-        self.parameters().map(|parameter| {
-            values(&parameter.tensor)
-                .expect("parameters are f32 in main memory")
-                .to_vec()
-        })
+        self.parameters()
+            .map(|parameter| parameter.values().to_vec())
     }
 
     pub(crate) fn restore(&mut self, snapshot: &[Vec<f32>]) -> Result<(), Error> {
