@@ -129,6 +129,21 @@ fn the_waveform_is_mixed_and_resampled_as_asked() {
 }
 
 #[test]
+fn stereo_that_cancels_only_for_moments_is_mixed_to_its_mean() {
+    let folder = tempfile::tempdir().unwrap();
+    let stereo = Array2::from_shape_fn((2, 50_000), |(channel, n)| {
+        let opposes = channel == 1 && n / 8192 % 2 == 1;
+        (n as f32 * 0.3).sin() * if opposes { -0.4 } else { 0.5 }
+    });
+    let path = folder.path().join("a.wav");
+    write_wav(path, stereo.view(), RATE_HZ, WavFormat::Float32).unwrap();
+    let options = "a.wav --out x.npy --feature waveform --mono";
+    succeeds(&mut features(&folder, options));
+    let mono: Array2<f32> = read_npy(folder.path().join("x.npy")).unwrap();
+    assert!(mono.row(0) == stereo.mean_axis(Axis(0)).unwrap());
+}
+
+#[test]
 fn every_name_gives_an_array_and_pictures_are_written() {
     let folder = folder_with(&["a.wav"], 1);
     let help = succeeds(&mut features(&folder, "--help"));

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use ndarray::{Array3, Axis};
-use timbrel_audio::{Damage, ReadOptions, Reader, Resampler, downmix};
+use ndarray::Array3;
+use timbrel_audio::{Damage, Downmixer, ReadOptions, Reader, Resampler};
 use timbrel_features::Extractor;
 
 /// Samples of all channels in one block, for each thread up to [`MAX_THREADS_PER_FILE`].
@@ -22,6 +22,7 @@ pub struct Feed {
     reader: Reader,
     name: String,
     rate_hz: u32,
+    downmixer: Downmixer,
     /// One for each channel, or none if the rate stays.
     resamplers: Vec<Resampler>,
     block: Vec<Vec<f32>>,
@@ -49,6 +50,7 @@ impl Feed {
             reader,
             name,
             rate_hz,
+            downmixer: Downmixer::default(),
             resamplers,
             block: vec![Vec::new(); channels],
         })
@@ -127,25 +129,38 @@ impl Feed {
 
     /// Fills the block up to at least `samples`, and tells whether the file goes on.
     fn read(&mut self, samples: usize) -> anyhow::Result<bool> {
-        while self.block[0].len() < samples {
-            let Some(decoded) = self.reader.next_block()? else {
-                for (resampler, channel) in self.resamplers.iter_mut().zip(&mut self.block) {
-                    resampler.finish(channel);
+        let mut append = |index: usize, row: &[f32], block: &mut [Vec<f32>]| match self
+            .resamplers
+            .get_mut(index)
+        {
+            Some(resampler) => resampler.push(row, &mut block[index]),
+            None => block[index].extend_from_slice(row),
+        };
+        let (mut mixed, mut has_more) = (Vec::new(), true);
+        while has_more && self.block[0].len() < samples {
+            match self.reader.next_block()? {
+                Some(decoded) if decoded.nrows() > self.block.len() => {
+                    self.downmixer.push(decoded, &mut mixed);
                 }
-                return Ok(false);
-            };
-            let mixed =
-                (decoded.nrows() > self.block.len()).then(|| downmix(decoded).insert_axis(Axis(0)));
-            let decoded = mixed.as_ref().map_or(decoded.view(), |mixed| mixed.view());
-            for (index, (row, channel)) in decoded.outer_iter().zip(&mut self.block).enumerate() {
-                let row = row.as_standard_layout();
-                let row = row.as_slice().expect("the layout is standard");
-                match self.resamplers.get_mut(index) {
-                    Some(resampler) => resampler.push(row, channel),
-                    None => channel.extend_from_slice(row),
+                Some(decoded) => {
+                    for (index, row) in decoded.outer_iter().enumerate() {
+                        let row = row.as_slice().expect("a reader's rows are contiguous");
+                        append(index, row, &mut self.block);
+                    }
+                }
+                None => {
+                    self.downmixer.finish(&mut mixed);
+                    has_more = false;
                 }
             }
+            append(0, &mixed, &mut self.block);
+            mixed.clear();
         }
-        Ok(true)
+        if !has_more {
+            for (resampler, channel) in self.resamplers.iter_mut().zip(&mut self.block) {
+                resampler.finish(channel);
+            }
+        }
+        Ok(has_more)
     }
 }
