@@ -147,6 +147,7 @@ pub enum Name {
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum OptimizerName {
     Adamw,
+    Muon,
     Adam,
     GradientDescent,
 }
@@ -223,8 +224,10 @@ impl Args {
             expected
         }));
         settings.seconds = self.minutes.map(|minutes| 60.0 * minutes);
+        let weight_decay = 0.05;
         settings.optimizer = match self.optimizer {
-            OptimizerName::Adamw => Optimizer::AdamW { weight_decay: 0.05 },
+            OptimizerName::Adamw => Optimizer::AdamW { weight_decay },
+            OptimizerName::Muon => Optimizer::Muon { weight_decay },
             OptimizerName::Adam => Optimizer::Adam,
             OptimizerName::GradientDescent => Optimizer::GradientDescent,
         };

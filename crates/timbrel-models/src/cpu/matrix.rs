@@ -91,6 +91,17 @@ impl Matrix<'_> {
         }
     }
 
+    /// Writes the matrix, or its transpose, to `target` in another layout.
+    pub fn copy(self, level: Level, transposed: bool, grid: Grid, target: &mut [Lanes]) {
+        if transposed {
+            return self.transpose(level, grid, target);
+        }
+        for block in 0..grid.blocks() {
+            (0..grid.rows)
+                .for_each(|row| target[grid.at(row, block)] = self.data[self.grid.at(row, block)]);
+        }
+    }
+
     /// Writes the transpose to `target`, with zeros as its padding.
     pub fn transpose(self, level: Level, grid: Grid, target: &mut [Lanes]) {
         dispatch!(level, simd => self.transpose_squares(simd, grid, target));

@@ -26,6 +26,7 @@ mod dense;
 mod epilogue;
 mod factors;
 mod matrix;
+mod orthogonal;
 mod patches;
 mod product;
 mod reshape;
@@ -39,6 +40,7 @@ use fearless_simd::{Simd, SimdBase, f32x16};
 
 pub(crate) use chain::run;
 pub(crate) use factors::Factors;
+pub(crate) use orthogonal::orthogonalise;
 pub(crate) use winograd::TransformedWeights;
 pub(crate) use workspace::Workspace;
 

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
@@ -93,28 +94,40 @@ def loss(case: dict[str, Any], arrays: Arrays, number: int) -> Any:
     return costs[known].mean()
 
 
+def optimizers(arrays: list[torch.Tensor], optimizer: Any, rate: float) -> list[torch.optim.Optimizer]:
+    name, settings = next(iter(optimizer.items())) if isinstance(optimizer, dict) else (optimizer, {})
+    decay = settings.get("weight_decay", 0)
+    hidden = [array for array in arrays if name == "muon" and array.dim() == 2 and min(array.shape) >= 32]
+    rest = [array for array in arrays if all(array is not other for other in hidden)]
+    groups = [{"params": [array], "weight_decay": decay * (array.dim() > 1)} for array in rest]
+    usual = (torch.optim.SGD if name == "gradient-descent" else torch.optim.AdamW)(groups, rate)
+    return [usual, *([torch.optim.Muon(hidden, rate, decay, adjust_lr_fn="match_rms_adamw")] if hidden else [])]
+
+
 def run(architecture: Architecture, examples: int, optimizer: Any, rate: float, **options: Any) -> dict[str, Any]:
     case = {"architecture": architecture, "examples": examples, "optimizer": optimizer, "learning_rate": rate}
     case |= {"loss": "cross-entropy", "class_weights": [], "masked": False} | options
     arrays = draw(architecture)
     parameters = learned(arrays)
-    decay = optimizer["adam-w"]["weight_decay"] if isinstance(optimizer, dict) else 0
-    groups = [{"params": [array], "weight_decay": decay * (array.dim() > 1)} for array in parameters.values()]
-    stepper = (torch.optim.SGD if optimizer == "gradient-descent" else torch.optim.AdamW)(groups, rate)
+    steppers = optimizers(list(parameters.values()), optimizer, rate)
 
     def predict() -> list[float]:
         return rounded(probabilities(architecture, logits(architecture, arrays, batch(case, 0)[0], False)).detach())
 
     case["scores_before"], losses = predict(), []
     for step in range(STEPS + 1):
-        stepper.zero_grad()
+        for stepper in steppers:
+            stepper.zero_grad()
         value = loss(case, arrays, step)
         value.backward()
         if step == 0:
             case["gradients"] = {
                 name: sketch(array.grad) for name, array in parameters.items() if array.grad is not None
             }
-        stepper.step()
+        # PyTorch's Muon rounds to 8 bits for speed, which would hide small errors.
+        with mock.patch("torch.bfloat16", value.dtype):
+            for stepper in steppers:
+                stepper.step()
         losses.append(value.item())
     return case | {"losses": rounded(losses), "scores_after": predict()}
 
@@ -152,6 +165,7 @@ def main() -> None:
         "musdb-softmax": run(network([1, 174, 1], musdb, 4, "softmax"), 9, "adam", 1e-3, **uneven),
         "medleydb": run(network([1, 180, 1], medleydb, 7, "sigmoid"), 3, "adam", 3e-6, loss="hamming"),
         "shallow": run(network([1, 26, 1], dense(20), 11, "softmax"), 33, "gradient-descent", 0.1),
+        "muon": run(network([1, 70, 1], dense(40, 100), 3, "sigmoid"), 33, {"muon": {"weight_decay": 2}}, 3e-3),
         "lenet": run(network([1, 32, 32], lenet, 11, "softmax"), 3, "gradient-descent", 1e-4),
         "cnn": run(network([2, 64, 67], cnn(32, 64, 128, 256, 512, 1024, 1024), 3, "sigmoid"), 1, "adam", 2e-6),
         "cnn-short": run(network([6, 13, 45], cnn(32, 64, 128, 256), 7, "softmax", "standard"), 2, "adam", 1e-5),

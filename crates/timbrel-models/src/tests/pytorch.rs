@@ -187,6 +187,15 @@ fn the_shallow_net() {
 }
 
 #[test]
+fn muon_on_a_wide_and_a_tall_matrix() {
+    check(
+        "muon",
+        Architecture::dense(70, &[40, 100], 3, Head::Sigmoid),
+        false,
+    );
+}
+
+#[test]
 fn lenet() {
     check("lenet", Architecture::lenet([1, 32, 32], 11), false);
 }

@@ -42,17 +42,26 @@ fn any_number_of_threads_gives_the_same_weights() {
         Conv::new(256).into(),
         Layer::GlobalAverage,
     ];
-    for (architecture, examples) in [
-        (Architecture::tagger([1, 48, 64], 3), 17),
-        (Architecture::new([1, 16, 100], wide, 3, Head::Sigmoid), 2),
-        (Architecture::dense(700, &[1000, 300], 4, Head::Softmax), 19),
+    let muon = Optimizer::Muon { weight_decay: 0.1 };
+    for (architecture, examples, optimizer) in [
+        (Architecture::tagger([1, 48, 64], 3), 17, muon),
+        (
+            Architecture::new([1, 16, 100], wide, 3, Head::Sigmoid),
+            2,
+            Optimizer::Adam,
+        ),
+        (
+            Architecture::dense(700, &[1000, 300], 4, Head::Softmax),
+            19,
+            Optimizer::Adam,
+        ),
     ] {
         let [one, two, five] = [1, 2, 5].map(|threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
             let batches = (0..).map(|number| random_batch(&architecture, examples, number));
-            let network = pool
-                .unwrap()
-                .install(|| trainer(&architecture, 3, |_| ()).fit(batches));
+            let network = pool.unwrap().install(|| {
+                trainer(&architecture, 3, |settings| settings.optimizer = optimizer).fit(batches)
+            });
             weights(&network.unwrap())
         });
         assert!(one == two && one == five, "{architecture:?}");

@@ -1,6 +1,7 @@
 //! Training a network on batches.
 
 mod checkpoint;
+mod muon;
 mod settings;
 mod update;
 
@@ -211,7 +212,7 @@ impl Trainer {
                 .map(|(first, second)| [&mut first[..], &mut second[..]]);
             if let Some(gradient) = parameter.gradient.lock().take() {
                 modify(&parameter.tensor, |weights| {
-                    optimizer.update(step, rate, parameter.slot.role, weights, &gradient, moments)
+                    optimizer.update(step, rate, &parameter.slot, weights, &gradient, moments)
                 })?;
             }
         }

@@ -19,6 +19,12 @@ pub enum Optimizer {
         /// Each step shrinks a weight by this share times the learning rate.
         weight_decay: f32,
     },
+    /// Muon for the hidden matrices, and AdamW for the rest. It needs fewer steps, but each costs
+    /// about 25 operations for every weight and output of its layer, so it suits narrow layers.
+    Muon {
+        /// As for AdamW.
+        weight_decay: f32,
+    },
 }
 
 /// How the learning rate falls after its warm-up.
@@ -113,7 +119,7 @@ impl Settings {
                 "above 0",
             )?;
         }
-        if let Optimizer::AdamW { weight_decay } = self.optimizer {
+        if let Some(weight_decay) = self.optimizer.weight_decay() {
             require(
                 is_size(weight_decay),
                 "weight_decay",

@@ -3,8 +3,8 @@
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
-use super::Optimizer;
-use crate::parameter::{Role, Taken};
+use super::{Optimizer, muon};
+use crate::parameter::{Role, Slot, Taken};
 
 const FIRST_DECAY: f32 = 0.9;
 const SECOND_DECAY: f32 = 0.999;
@@ -19,16 +19,32 @@ impl Optimizer {
         self != Self::GradientDescent
     }
 
+    pub(super) fn weight_decay(self) -> Option<f32> {
+        match self {
+            Self::AdamW { weight_decay } | Self::Muon { weight_decay } => Some(weight_decay),
+            Self::GradientDescent | Self::Adam => None,
+        }
+    }
+
     /// Takes step number `step`, counted from 1, on one array.
     pub(super) fn update(
         self,
         step: u64,
         rate: f32,
-        role: Role,
+        slot: &Slot,
         weights: &mut [f32],
         gradient: &Taken,
-        moments: Option<[&mut [f32]; 2]>,
+        mut moments: Option<[&mut [f32]; 2]>,
     ) {
+        let decay = self.weight_decay().filter(|_| slot.role == Role::Weight);
+        let kept = 1.0 - rate * decay.unwrap_or(0.0);
+        if let (Self::Muon { .. }, true, Some([first, _])) = (self, muon::suits(slot), &mut moments)
+        {
+            for (weight, step) in weights.iter_mut().zip(muon::step(slot, gradient, first)) {
+                *weight = *weight * kept - rate * step;
+            }
+            return;
+        }
         let length = gradient.part_length();
         let parts = weights.par_chunks_mut(length).enumerate();
         let parts = parts.with_min_len(VALUES_PER_TASK.div_ceil(length));
@@ -43,10 +59,7 @@ impl Optimizer {
         };
         let unbias = |decay: f32| (1.0 - f64::from(decay).powf(step as f64)) as f32;
         let adam = Adam {
-            kept: match self {
-                Self::AdamW { weight_decay } if role == Role::Weight => 1.0 - rate * weight_decay,
-                _ => 1.0,
-            },
+            kept,
             first_scale: rate / unbias(FIRST_DECAY),
             second_scale: unbias(SECOND_DECAY).sqrt().recip(),
         };
@@ -66,6 +79,10 @@ impl Optimizer {
     }
 }
 
+pub(super) fn flush(value: f32) -> f32 {
+    if value.abs() < NEGLIGIBLE { 0.0 } else { value }
+}
+
 #[derive(Clone, Copy)]
 struct Adam {
     kept: f32,
@@ -76,7 +93,6 @@ struct Adam {
 impl Adam {
     #[inline(always)]
     fn update(self, weights: &mut [f32], gradient: &[f32], first: &mut [f32], second: &mut [f32]) {
-        let flush = |value: f32| if value.abs() < NEGLIGIBLE { 0.0 } else { value };
         for ((weight, &gradient), (first, second)) in weights
             .iter_mut()
             .zip(gradient)
