@@ -10,13 +10,8 @@ const BACKGROUND_DB: f32 = 20.0;
 const BACKGROUND_SCORE: f32 = 0.4;
 /// A passage under this share of the longest window is a stray noise.
 const STRAY_SHARE: f64 = 0.2;
-/// A class is judged by its best 10 s, or 0.7·√seconds, or 1% of the signal, whichever is longest:
-/// a long signal gives chance more tries.
+/// A class is judged by no less than its best 10 s.
 const LEAST_EVIDENCE_SECONDS: f64 = 10.0;
-const EVIDENCE_GROWTH: f64 = 0.7;
-const LEAST_EVIDENCE_SHARE: f64 = 0.01;
-/// Multiples of that time, with their weights. A class that goes on outranks one that passes by.
-const SCALES: [(f64, f32); 3] = [(1.0, 0.75), (3.0, 0.15), (9.0, 0.1)];
 /// A segment goes on while the score stays above this share of the threshold.
 const HOLD_SHARE: f32 = 0.8;
 /// Shorter gaps in a segment are closed, and then shorter segments are dropped.
@@ -139,21 +134,24 @@ fn mean(values: &[f32]) -> f32 {
     values.iter().sum::<f32>() / values.len().max(1) as f32
 }
 
-/// The mean of the best windows. For a short signal that is the mean of all.
+/// The mean of the best windows, discounted if they are a small share of all, since a long signal
+/// gives chance more tries. For a short signal that is the plain mean.
+///
+/// The odds are multiplied by the square root of the share, and the best share counts.
 pub(super) fn whole_score(mut scores: Vec<f32>, hop_seconds: f64) -> f32 {
     scores.sort_by(|left, right| right.total_cmp(left));
-    let seconds = scores.len() as f64 * hop_seconds;
-    let evidence = LEAST_EVIDENCE_SECONDS
-        .max(EVIDENCE_GROWTH * seconds.sqrt())
-        .max(LEAST_EVIDENCE_SHARE * seconds)
-        / hop_seconds;
-    let best = |scale: f64| mean(&scores[..((scale * evidence).ceil() as usize).min(scores.len())]);
-    let blend: f32 = SCALES
-        .iter()
-        .map(|&(scale, weight)| weight * best(scale))
-        .sum();
-    // Adding zero turns the -0 of an empty sum into 0.
-    blend.min(1.0) + 0.0
+    let fewest = ((LEAST_EVIDENCE_SECONDS / hop_seconds).ceil() as usize).min(scores.len());
+    let sums = scores.iter().scan(0.0, |sum, &score| {
+        *sum += f64::from(score);
+        Some(*sum)
+    });
+    let discounted = |(count, sum): (usize, f64)| {
+        let (mean, share) = (sum / count as f64, count as f64 / scores.len() as f64);
+        let weight = mean * share.sqrt();
+        (weight / (weight + 1.0 - mean)) as f32
+    };
+    let candidates = (1..).zip(sums).filter(|&(count, _)| count >= fewest);
+    candidates.map(discounted).fold(0.0, f32::max).min(1.0)
 }
 
 /// The stretches between the edges of windows, each scored by the windows that cover it.
