@@ -1,6 +1,7 @@
 //! Trains a model on labelled audio.
 
 mod args;
+
 mod curves;
 mod data;
 
@@ -13,8 +14,8 @@ use common::output::check_paths;
 use common::reduced::Reducer;
 use common::tagging::load_model;
 use common::training::flattened::Flattened;
-use common::training::thresholds::with_every_class_reported;
-use common::training::{self, Example, Examples};
+
+use common::training::{self, Example, Examples, calibration};
 use timbrel_models::{Model, Network, Trainer};
 use timbrel_reduce::Keep;
 
@@ -119,20 +120,14 @@ fn run(args: &Args) -> Result<()> {
     };
     let precisions = training::average_precisions(&scores, &truth)?;
     if precisions.iter().any(Option::is_some) {
-        model = model.calibrated(scores.view(), truth.view(), &args.strict)?;
+        let needed = calibration::needed_precisions(
+            classes,
+            &examples.validation_performers(),
+            &args.strict,
+        );
+        model = model.calibrated(scores.view(), truth.view(), &needed)?;
     }
-    if args.from.is_some() {
-        model = with_every_class_reported(model, &args.strict)?;
-    }
-    for (class, _) in classes
-        .iter()
-        .zip(&precisions)
-        .filter(|(_, precision)| precision.is_none())
-    {
-        warn(format!(
-            "no performer of {class:?} could be held out, so its scores are unchecked; give it several"
-        ));
-    }
+    calibration::warn_of_doubtful_classes(classes, &precisions);
     let model = model.with_clip(clip)?;
     model.save(&args.out)?;
     std::fs::remove_file(&checkpoint).with_context(|| checkpoint.display().to_string())?;

@@ -77,6 +77,10 @@ impl Examples for Flattened {
         self.examples.distinct()
     }
 
+    fn validation_performers(&self) -> Vec<usize> {
+        self.examples.validation_performers()
+    }
+
     fn validation(&self, most: usize) -> Result<Vec<Example>> {
         self.examples
             .validation(most)?

@@ -1,5 +1,6 @@
 //! Examples that are cut from labelled files, and used as they are.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -142,6 +143,21 @@ impl Examples for Listed {
 
     fn distinct(&self) -> Option<usize> {
         Some(self.training.len())
+    }
+
+    fn validation_performers(&self) -> Vec<usize> {
+        let count = |class: usize| {
+            let files = self
+                .validation
+                .iter()
+                .map(|stretch| &self.clips.clips[stretch.file]);
+            // A file without an artist is a performer of its own.
+            let performers = files
+                .filter(|file| file.labels[class])
+                .map(|file| (&file.artists, file.artists.is_empty().then_some(&file.path)));
+            performers.collect::<BTreeSet<_>>().len()
+        };
+        (0..self.clips.classes.len()).map(count).collect()
     }
 
     fn validation(&self, most: usize) -> Result<Vec<Example>> {

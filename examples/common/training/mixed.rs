@@ -76,6 +76,10 @@ impl Examples for Mixed {
         self.mix(&self.training, index)
     }
 
+    fn validation_performers(&self) -> Vec<usize> {
+        self.validation.performer_counts()
+    }
+
     fn validation(&self, most: usize) -> Result<Vec<Example>> {
         (0..most as u64)
             .into_par_iter()

@@ -1,9 +1,9 @@
 //! From audio to the batches that a trainer takes.
 
+pub mod calibration;
 pub mod flattened;
 pub mod listed;
 pub mod mixed;
-pub mod thresholds;
 
 use anyhow::Result;
 use ndarray::{Array2, Array3, Axis};
@@ -63,6 +63,8 @@ pub trait Examples: Sync {
     }
     /// At most so many, and none if nothing can be spared.
     fn validation(&self, most: usize) -> Result<Vec<Example>>;
+    /// For each class, how many performers play it on that side.
+    fn validation_performers(&self) -> Vec<usize>;
 }
 
 /// The labels as (example, class).

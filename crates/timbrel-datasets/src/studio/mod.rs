@@ -148,6 +148,15 @@ impl Studio {
         &self.classes
     }
 
+    /// For each class, how many performers and soundfonts can play it.
+    pub fn performer_counts(&self) -> Vec<usize> {
+        let soundfonts = |family: &Option<Family>| family.map_or(0, |_| self.soundfonts.len());
+        let classes = self.performers.iter().zip(&self.families);
+        classes
+            .map(|(performers, family)| performers.len() + soundfonts(family))
+            .collect()
+    }
+
     /// How it mixes.
     pub fn settings(&self) -> &Settings {
         &self.settings

@@ -5,12 +5,9 @@ use ndarray::{Array2, ArrayView1, ArrayView2};
 use crate::error::require;
 use crate::{Error, Head, Model};
 
-/// A class's threshold must make at least this share of its reports right; or this, if it is strict.
-const LEAST_PRECISION: f64 = 0.5;
-const STRICT_PRECISION: f64 = 0.99;
 /// The thresholds above 0.95 that are tried. The last is for a class that no threshold makes right.
 const HIGH_THRESHOLDS: [f32; 3] = [0.98, 0.99, 0.995];
-/// A class with fewer examples than this, present or absent, keeps a threshold of 0.5.
+/// A class with fewer examples than this, present or absent, has no say in any threshold.
 const FEWEST_EXAMPLES: usize = 20;
 /// The pull of the fitted line towards leaving the scores alone, in examples.
 const PRIOR: f64 = 10.0;
@@ -19,28 +16,28 @@ impl Model {
     /// Calibrates a sigmoid head from its `scores` on held-out examples, as (example, class).
     ///
     /// One slope and offset for all logits are fitted to the labels and folded into the output
-    /// layer; a line for each class would learn the few performers that were held out. Each class
-    /// then gets the threshold, from 0.3 to 0.995, with the best F1 among those at which most of its
-    /// reports are right. The `strict` classes need 99% of them right: name those that do worse on
-    /// real music than on such examples. A softmax head is left as it is.
+    /// layer, and one threshold from 0.3 up is chosen for the best mean F1. A line or a threshold
+    /// for each class would learn the few performers that were held out. A class's threshold then
+    /// rises, to 0.995 at most, until the share of its reports that `precisions` gives is right:
+    /// 0.5 silences a class at chance, and 0 leaves a class alone. A softmax head is left as it is.
     ///
     /// # Errors
     /// [`Error::Input`] if the shapes differ or a score is not from 0 to 1, and [`Error::Setting`]
-    /// if a strict class is not one of the model's.
+    /// unless there is a precision from 0 to 1 for each class.
     pub fn calibrated(
         self,
         scores: ArrayView2<f32>,
         truth: ArrayView2<Option<bool>>,
-        strict: &[String],
+        precisions: &[f64],
     ) -> Result<Self, Error> {
-        let are_known = strict.iter().all(|class| self.classes().contains(class));
-        require(
-            are_known,
-            "strict",
-            strict,
-            format!("some of {:?}", self.classes()),
-        )?;
         let classes = self.classes().len();
+        let are_shares = precisions.iter().all(|share| (0.0..=1.0).contains(share));
+        require(
+            are_shares && precisions.len() == classes,
+            "precisions",
+            precisions,
+            format!("{classes} numbers from 0 to 1"),
+        )?;
         if scores.dim() != truth.dim()
             || scores.ncols() != classes
             || !scores.iter().all(|score| (0.0..=1.0).contains(score))
@@ -61,23 +58,7 @@ impl Model {
         });
         let (slope, offset) = fit_line(&logits, truth);
         let scores = logits.mapv(|logit| sigmoid(slope * logit + offset));
-        let thresholds = scores
-            .columns()
-            .into_iter()
-            .zip(truth.columns())
-            .zip(self.classes())
-            .map(|((scores, truth), class)| {
-                threshold(
-                    scores,
-                    truth,
-                    if strict.contains(class) {
-                        STRICT_PRECISION
-                    } else {
-                        LEAST_PRECISION
-                    },
-                )
-            })
-            .collect();
+        let thresholds = thresholds(&scores, truth, precisions);
         let network = self
             .network()
             .with_logits_mapped(slope as f32, offset as f32)?;
@@ -121,34 +102,74 @@ fn fit_line(logits: &Array2<f64>, truth: ArrayView2<Option<bool>>) -> (f64, f64)
     (slope, offset)
 }
 
-fn threshold(scores: ArrayView1<f64>, truth: ArrayView1<Option<bool>>, precision: f64) -> f32 {
-    let count = |label: bool, from: f32| {
-        let pairs = scores.iter().zip(truth);
-        pairs
-            .filter(|&(&score, &own)| own == Some(label) && score >= f64::from(from))
-            .count()
-    };
-    let positives = count(true, 0.0);
-    if positives.min(count(false, 0.0)) < FEWEST_EXAMPLES {
-        return 0.5;
-    }
-    let candidates = (6..=19)
-        .map(|step| step as f32 / 20.0)
-        .chain(HIGH_THRESHOLDS)
-        .filter_map(|threshold| {
-            let (hits, alarms) = (
-                count(true, threshold) as f64,
-                count(false, threshold) as f64,
-            );
-            let f1 = 2.0 * hits / (hits + alarms + positives as f64);
-            // One more alarm is assumed, so that a few lucky reports prove nothing.
-            (hits >= precision * (hits + alarms + 1.0)).then_some((threshold, f1))
+/// One class's scores where it is present, and where it is absent.
+struct Outcomes([Vec<f64>; 2]);
+
+impl Outcomes {
+    /// None if there are too few of either.
+    fn new(scores: ArrayView1<f64>, truth: ArrayView1<Option<bool>>) -> Option<Self> {
+        let sides = [true, false].map(|label| {
+            let own = scores
+                .iter()
+                .zip(truth)
+                .filter(|pair| *pair.1 == Some(label));
+            own.map(|pair| *pair.0).collect::<Vec<_>>()
         });
-    let nearer_half = |left: f32, right: f32| (right - 0.5).abs().total_cmp(&(left - 0.5).abs());
-    let best = candidates.max_by(|left, right| {
-        left.1
-            .total_cmp(&right.1)
-            .then(nearer_half(left.0, right.0))
-    });
-    best.map_or(HIGH_THRESHOLDS[2], |(threshold, _)| threshold)
+        sides
+            .iter()
+            .all(|side| side.len() >= FEWEST_EXAMPLES)
+            .then_some(Self(sides))
+    }
+
+    fn hits_and_alarms(&self, threshold: f32) -> [f64; 2] {
+        let count = |side: &Vec<f64>| {
+            side.iter()
+                .filter(|&&score| score >= threshold.into())
+                .count()
+        };
+        self.0.each_ref().map(|side| count(side) as f64)
+    }
+
+    fn f1(&self, threshold: f32) -> f64 {
+        let [hits, alarms] = self.hits_and_alarms(threshold);
+        2.0 * hits / (hits + alarms + self.0[0].len() as f64)
+    }
+
+    /// One more alarm is assumed, so that a few lucky reports prove nothing.
+    fn precision(&self, threshold: f32) -> f64 {
+        let [hits, alarms] = self.hits_and_alarms(threshold);
+        hits / (hits + alarms + 1.0)
+    }
+}
+
+fn thresholds(
+    scores: &Array2<f64>,
+    truth: ArrayView2<Option<bool>>,
+    precisions: &[f64],
+) -> Vec<f32> {
+    let columns = scores.columns().into_iter().zip(truth.columns());
+    let classes: Vec<_> = columns
+        .map(|(scores, truth)| Outcomes::new(scores, truth))
+        .collect();
+    let steps = (6..=19).map(|step| step as f32 / 20.0);
+    // Of equally good ones, that nearest to a half.
+    let merit = |threshold: f32| {
+        let f1: f64 = classes
+            .iter()
+            .flatten()
+            .map(|class| class.f1(threshold))
+            .sum();
+        f1 - 1e-9 * f64::from(threshold - 0.5).abs()
+    };
+    let best = steps
+        .clone()
+        .max_by(|&left, &right| merit(left).total_cmp(&merit(right)));
+    let shared = best.unwrap_or(0.5);
+    let raised = |(class, &precision): (&Option<Outcomes>, &f64)| {
+        let Some(class) = class else { return shared };
+        let mut candidates = steps.clone().chain(HIGH_THRESHOLDS);
+        let found = candidates.find(|&own| own >= shared && class.precision(own) >= precision);
+        found.unwrap_or(HIGH_THRESHOLDS[2])
+    };
+    classes.iter().zip(precisions).map(raised).collect()
 }

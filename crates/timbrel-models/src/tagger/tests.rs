@@ -174,7 +174,15 @@ fn a_solo_is_found_and_a_long_file_collects_no_false_alarms() {
             0.05
         }
     });
-    assert!(whole_score(solo.collect(), 1.0) > 0.75);
+    // Odds of 9, in a twentieth of the signal.
+    let odds = 9.0 / 20_f32.sqrt();
+    assert!((whole_score(solo.collect(), 1.0) - odds / (1.0 + odds)).abs() < 1e-5);
+    // A score that wavers around 0.25 has its peaks in any long signal.
+    for seconds in [10, 180, 7200] {
+        let mut random = ChaCha8Rng::seed_from_u64(seconds);
+        let wavering = (0..seconds).map(|_| random.random_range(0.0..0.5));
+        assert!(whole_score(wavering.collect(), 1.0) < 0.35, "{seconds}");
+    }
     for seconds in [300, 7200, 72_000] {
         let slips = (0..seconds).map(|second| if second % 1000 < 2 { 0.9 } else { 0.05 });
         assert!(whole_score(slips.collect(), 1.0) < 0.5, "{seconds}");
@@ -248,14 +256,16 @@ fn calibration_finds_the_true_probabilities_and_distrusts_a_class_at_chance() {
 
     let calibrated = model
         .clone()
-        .calibrated(scores.view(), truth.view(), &[])
+        .calibrated(scores.view(), truth.view(), &[0.0; 2])
         .unwrap();
     let errors = calibrated.predict("four", inputs.view()).unwrap() - &truthful;
     assert!(errors.iter().all(|error| error.abs() < 0.03));
 
+    assert_eq!(calibrated.thresholds()[0], calibrated.thresholds()[1]);
+
     let strict = model
         .clone()
-        .calibrated(scores.view(), truth.view(), &["a".to_owned()])
+        .calibrated(scores.view(), truth.view(), &[0.99, 0.0])
         .unwrap();
     assert!(strict.thresholds()[0] > calibrated.thresholds()[0]);
     assert_eq!(strict.thresholds()[1], calibrated.thresholds()[1]);
@@ -263,13 +273,22 @@ fn calibration_finds_the_true_probabilities_and_distrusts_a_class_at_chance() {
     truth
         .column_mut(1)
         .mapv_inplace(|_| Some(random.random::<f32>() < 0.3));
-    assert_eq!(
-        model
-            .calibrated(scores.view(), truth.view(), &[])
-            .unwrap()
-            .thresholds()[1],
-        0.995
-    );
+    let thresholds = |precisions: &[f64]| {
+        let model = model
+            .clone()
+            .calibrated(scores.view(), truth.view(), precisions);
+        model.map(|model| model.thresholds().to_vec())
+    };
+    assert_eq!(thresholds(&[0.5; 2]).unwrap()[1], 0.995);
+    assert!(thresholds(&[0.5, 0.0]).unwrap()[1] <= 0.5);
+    for wrong in [&[0.5][..], &[0.5, 1.5], &[0.5, f64::NAN]] {
+        assert!(
+            thresholds(wrong)
+                .unwrap_err()
+                .to_string()
+                .contains("precisions")
+        );
+    }
 }
 
 #[test]
