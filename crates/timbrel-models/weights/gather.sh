@@ -1,9 +1,9 @@
 #!/bin/bash
 # Gathers the Debian sounds that the pretrained tagger learns from: gather.sh FOLDER
-# It needs apt-get, dpkg, unzip and ffmpeg, downloads about 2.5 GB and installs nothing.
+# It needs apt-get, dpkg, unzip and ffmpeg, downloads about 4 GB and installs nothing.
 # CREDITS.md names each package's authors.
 set -euo pipefail
-mkdir -p "$1"/{packages,soundfonts,recordings/{guitars,nonmusic},ensembles}
+mkdir -p "$1"/{packages,soundfonts,recordings/{guitars,nonmusic},ensembles/parts}
 cd "$1"
 
 unpack() {
@@ -46,15 +46,16 @@ for hz in 50 60; do
   convert "recordings/nonmusic/hum-$hz.wav" -f lavfi -i "aevalsrc=$hum+0.02*sin(t/5)*sgn(sin(2*PI*$hz*t)):s=16000:d=30"
 done
 
-# Whole productions. They are model-labelled from each package's style, and nobody listened, so a
-# class that the style does not settle is left unknown.
-echo file,vocals,drums,bass,guitars,piano,strings,woodwinds,brass,organ,synth,group >ensembles/labels.csv
+# The first two minutes of whole productions, in parts of 12 s. They are model-labelled from each
+# package's style, and nobody listened, so a class that the style does not settle is left unknown.
+echo file,vocals,drums,bass,guitars,piano,strings,woodwinds,brass,organ,synth,group >ensembles/styles.csv
 ensemble() { # LABELS GROUP: the files named on standard input
-  local file name
+  local file name part
   while IFS= read -r file; do
-    name=$2-$(wc -l <ensembles/labels.csv).ogg
-    ln -f "$file" "ensembles/$name"
-    echo "$name,$1,$2" >>ensembles/labels.csv
+    name=parts/$2-$(wc -l <ensembles/styles.csv)
+    convert "ensembles/$name.%d.wav" -i "$file" -vn -t 120 -f segment -segment_time 12
+    find ensembles/parts -path "ensembles/$name.*" -size -190k -delete
+    for part in "ensembles/$name".*; do echo "${part#ensembles/},$1,$2"; done >>ensembles/styles.csv
   done
 }
 
@@ -86,3 +87,19 @@ unzip -qjn "$(files 0ad-data -name public.zip)" 'audio/music/*' -d packages/0ad-
 files 0ad-data/music -name '*.ogg' -size +2000k ! -name 'Taiko*' | ensemble ,,,,,,,,0,0 acoustic
 files freecol -path '*/music/*' -size +3000k | ensemble ,,0,0,,,,,0,0 classical
 files marsshooter-data -path '*/music/*' -name '*.ogg' | ensemble ,1,,1,,,0,0,, metal
+
+# Music of many styles, which label.awk labels. Sped-up copies and damaged files are left out.
+music() {
+  unpack "$1"
+  files "$1" \( -name '*.ogg' -o -name '*.opus' \) -size +700k \
+    \( -ipath '*/music*/*' -o -path '*/bgm/*' -o -path '*/tunes/*' -o -path '*/audio/*' -o -path '*/themes/*' \) \
+    ! -name '*[-_]fast.*' ! -name '*_f.*' ! -name '*-savino-*' | ensemble ,,,,,,,,, "$2"
+}
+for package in {btanks,extremetuxracer,freedroidrpg,openclonk,starfighter,trackballs}-data \
+  colobot-common-sounds neverball-common warzone2100-music; do
+  music "$package" "electronic-$package"
+done
+for package in {enigma,fillets-ng,hedgewars,megaglest,pushover,supertux,supertuxkart,warmux}-data \
+  {drascula,hyperrogue}-music flare-game; do
+  music "$package" "$package"
+done

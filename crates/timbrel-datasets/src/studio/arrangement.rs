@@ -22,14 +22,16 @@ const HISS_ONLY_SHARE: f32 = 0.12;
 /// Unlabelled sounds that are speech or everyday sounds: alone, and beside instruments.
 const NOISE_SHARES: [f32; 2] = [0.65, 0.15];
 /// Ensembles that get one more instrument, and their own gain.
-const GUEST_SHARE: f32 = 0.45;
-const ENSEMBLE_GAIN_DB: RangeInclusive<f32> = -6.0..=0.0;
+const GUEST_SHARE: f32 = 0.6;
+const ENSEMBLE_GAIN_DB: RangeInclusive<f32> = -4.0..=3.0;
 /// How often each of these plays in a band. Up to two other classes join them.
-const BAND: [(Family, f32); 4] = [
+const BAND: [(Family, f32); 6] = [
     (Family::Drums, 0.8),
     (Family::Bass, 0.8),
-    (Family::Guitars, 0.5),
+    (Family::Guitars, 0.45),
     (Family::Vocals, 0.4),
+    (Family::Piano, 0.33),
+    (Family::Organ, 0.2),
 ];
 /// The sources in an orchestra, and how often each of its families takes part.
 const ORCHESTRA_SOURCES: RangeInclusive<usize> = 3..=8;

@@ -28,6 +28,10 @@ const DAMPING_SECONDS: RangeInclusive<f32> = 0.2..=2.0;
 const LOWEST_BAND_HZ: f32 = 31.25;
 /// How the noise's level changes with each octave.
 const NOISE_TILT_DB: RangeInclusive<f32> = -7.0..=0.0;
+/// The same for a source, as from its microphone or the engineer's taste.
+const SOURCE_TILT_DB: RangeInclusive<f32> = -1.5..=1.5;
+/// Sources with a low-pass filter of their own, against examples with one.
+const DULL_SOURCES: f32 = 0.6;
 /// The width of a low-pass filter's slope against its cut-off.
 const LOW_PASS_SLOPE: RangeInclusive<f32> = 0.03..=0.4;
 /// A source that the filters leave less than this share of its amplitude is dropped.
@@ -111,17 +115,13 @@ impl Desk {
     }
 
     pub fn start<'a>(&'a self, settings: &'a Settings, random: &mut Random) -> Mixture<'a> {
-        let bins = self.forward.complex_len();
         let bin_hz = self.rate_hz / self.forward.len() as f32;
-        let low_pass = random.chance(settings.low_pass_share).then(|| {
-            let cut = random.within(&settings.low_pass_hz) / bin_hz;
-            cut as usize..(cut * (1.0 + random.within(&LOW_PASS_SLOPE))) as usize
-        });
+
         Mixture {
             desk: self,
             settings,
             bin_hz,
-            low_pass: low_pass.unwrap_or(bins..bins),
+            low_pass: draw_low_pass(settings, 1.0, bin_hz, random),
             take: self.forward.make_input_vec(),
             spectrum: self.forward.make_output_vec(),
             sum: self.forward.make_output_vec(),
@@ -158,8 +158,7 @@ pub(super) struct Mixture<'a> {
     desk: &'a Desk,
     settings: &'a Settings,
     bin_hz: f32,
-    /// The bins over which the gain falls to zero.
-    low_pass: Range<usize>,
+    low_pass: Option<Range<usize>>,
     /// The next source's dry sound.
     pub take: Vec<f32>,
     spectrum: Vec<Complex32>,
@@ -180,7 +179,9 @@ impl Mixture<'_> {
             .process_with_scratch(&mut self.take, &mut self.spectrum, &mut self.scratch)
             .expect("the plan sized the buffers");
         let dry = mix::rms(bytemuck::cast_slice(&self.spectrum));
-        self.equalise(0.0, random);
+        self.equalise(random.within(&SOURCE_TILT_DB), random);
+        let own_low_pass = draw_low_pass(self.settings, DULL_SOURCES, self.bin_hz, random);
+        low_pass(&mut self.spectrum, own_low_pass.as_ref());
         if mix::rms(bytemuck::cast_slice(&self.spectrum)) <= LEAST_SURVIVING_SHARE * dry {
             return false;
         }
@@ -241,14 +242,32 @@ impl Mixture<'_> {
             ramp(&mut self.spectrum, &band, gain, next_gain);
             (band, gain, octave) = (band.end..2 * band.end, next_gain, octave + 1.0);
         }
-        // Twice, for a slope that ends smoothly.
-        ramp(&mut self.spectrum, &self.low_pass, 1.0, 0.0);
-        ramp(&mut self.spectrum, &self.low_pass, 1.0, 0.0);
-        self.spectrum
-            .get_mut(self.low_pass.end..)
-            .unwrap_or_default()
-            .fill(Complex32::ZERO);
+        low_pass(&mut self.spectrum, self.low_pass.as_ref());
     }
+}
+
+/// The bins over which the gain falls to zero, at `odds` times the share that `settings` give.
+fn draw_low_pass(
+    settings: &Settings,
+    odds: f32,
+    bin_hz: f32,
+    random: &mut Random,
+) -> Option<Range<usize>> {
+    random.chance(odds * settings.low_pass_share).then(|| {
+        let cut = random.within(&settings.low_pass_hz) / bin_hz;
+        cut as usize..(cut * (1.0 + random.within(&LOW_PASS_SLOPE))) as usize
+    })
+}
+
+fn low_pass(spectrum: &mut [Complex32], slope: Option<&Range<usize>>) {
+    let Some(slope) = slope else { return };
+    // Twice, for a slope that ends smoothly.
+    ramp(spectrum, slope, 1.0, 0.0);
+    ramp(spectrum, slope, 1.0, 0.0);
+    spectrum
+        .get_mut(slope.end..)
+        .unwrap_or_default()
+        .fill(Complex32::ZERO);
 }
 
 /// Scales those of `bins` that exist by a straight line between two gains.

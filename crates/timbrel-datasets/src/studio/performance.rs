@@ -22,6 +22,7 @@ const FEWEST_NOTES: usize = 3;
 const LEAST_HELD_SHARE: f32 = 0.4;
 /// The gain into the clipper, for a source at a loudness of 1.
 const GUITAR_DRIVE_DB: RangeInclusive<f32> = 3.0..=24.0;
+const GENTLE_DRIVE_DB: RangeInclusive<f32> = -6.0..=9.0;
 const ORGAN_DRIVE_DB: RangeInclusive<f32> = -15.0..=-3.0;
 /// Synthesised organs that play through a rotating speaker, and likewise an amplifier that clips.
 const ROTOR_SHARE: f32 = 0.7;
@@ -98,8 +99,17 @@ impl Performance<'_> {
             section_share,
         } = self;
         let (settings, rate_hz) = (&studio.settings, studio.settings.rate_hz as f32);
-        if family == Some(Family::Guitars) && random.chance(settings.clipped_share) {
-            effects::overdrive(take, random.within(&GUITAR_DRIVE_DB), rate_hz, random);
+        let drive_db = match family {
+            Some(Family::Guitars) => Some(GUITAR_DRIVE_DB),
+            Some(Family::Bass | Family::Vocals) => Some(GENTLE_DRIVE_DB),
+            _ => None,
+        };
+        if let Some(drive_db) = drive_db.filter(|_| random.chance(settings.clipped_share)) {
+            effects::overdrive(take, random.within(&drive_db), rate_hz, random);
+        }
+        let is_orchestral = family.is_some_and(Family::is_orchestral);
+        if !is_orchestral && random.chance(settings.effect_share) {
+            effects::compress(take, rate_hz, random);
         }
         let is_electric = matches!(
             family,
@@ -111,10 +121,10 @@ impl Performance<'_> {
         if (is_electric || family == Some(Family::Vocals)) && random.chance(settings.effect_share) {
             effects::echo(take, rate_hz, random);
         }
-        if family.is_some_and(Family::is_orchestral) && random.chance(SWELL_SHARE) {
+        if is_orchestral && random.chance(SWELL_SHARE) {
             effects::swell(take, rate_hz, random);
         }
-        if family.is_some_and(Family::is_orchestral) && random.chance(*section_share) {
+        if (is_orchestral || family == Some(Family::Vocals)) && random.chance(*section_share) {
             effects::section(take, rate_hz, random);
         }
     }

@@ -84,7 +84,7 @@ pub struct Settings {
     pub distractor_share: f32,
     /// Classes that get a second source, and parts of a song that get a second class.
     pub doubled_share: f32,
-    /// Strings, woodwinds and brass outside an orchestra that are several players.
+    /// Strings, woodwinds and brass outside an orchestra, and vocals, that are several players.
     pub section_share: f32,
     /// Sources that are recordings rather than soundfonts.
     pub real_share: f32,
@@ -108,9 +108,9 @@ pub struct Settings {
     pub hall_db: RangeInclusive<f32>,
     /// Examples whose sources all have the same room, or none.
     pub shared_room_share: f32,
-    /// Guitars that are clipped.
+    /// Guitars, basses and vocals that are clipped.
     pub clipped_share: f32,
-    /// Electric instruments with a chorus or a rotating speaker, and likewise with an echo.
+    /// Electric instruments with a chorus or a rotating speaker, and likewise with an echo or a compressor.
     pub effect_share: f32,
     /// Examples that are compressed.
     pub compressed_share: f32,
@@ -128,7 +128,7 @@ pub struct Settings {
     pub distractor_gain_db: RangeInclusive<f32>,
     /// The gain of the noise under every example.
     pub noise_db: RangeInclusive<f32>,
-    /// Examples that lose their high frequencies.
+    /// Examples that lose their high frequencies. Single sources do so 0.6 times as often.
     pub low_pass_share: f32,
     /// Where they are cut.
     pub low_pass_hz: RangeInclusive<f32>,
@@ -144,11 +144,11 @@ impl Settings {
             samples,
             class_count_weights: vec![0.22, 0.24, 0.24, 0.18, 0.09, 0.03],
             empty_share: 0.05,
-            ensemble_share: 0.14,
+            ensemble_share: 0.24,
             song_share: 0.3,
             orchestra_share: 0.4,
             singer_share: 0.25,
-            band_share: 0.3,
+            band_share: 0.36,
             distractor_share: 0.14,
             doubled_share: 0.25,
             section_share: 0.1,
@@ -163,7 +163,7 @@ impl Settings {
             reverb_db: -15.0..=3.0,
             hall_db: -6.0..=14.0,
             shared_room_share: 0.3,
-            clipped_share: 0.12,
+            clipped_share: 0.15,
             effect_share: 0.15,
             compressed_share: 0.3,
             codec_share: 0.55,
@@ -174,7 +174,7 @@ impl Settings {
             distractor_gain_db: -14.0..=0.0,
             noise_db: -75.0..=-35.0,
             low_pass_share: 0.2,
-            low_pass_hz: 3000.0..=7500.0,
+            low_pass_hz: 2500.0..=7500.0,
             level_db: -20.0..=-20.0,
         }
     }
