@@ -55,6 +55,10 @@ ensemble() { # LABELS GROUP: the files named on standard input
     name=parts/$2-$(wc -l <ensembles/styles.csv)
     convert "ensembles/$name.%d.wav" -i "$file" -vn -t 120 -f segment -segment_time 12
     find ensembles/parts -path "ensembles/$name.*" -size -190k -delete
+    # The first minute again at 48 kbit/s, since the studio only imitates a codec.
+    ffmpeg -nostdin -loglevel error -y -i "$file" -vn -t 59.9 -ac 1 -ar 44100 -c:a libvorbis -q:a 0 \
+      -f segment -segment_time 12 -reset_timestamps 1 "ensembles/$name.%d.ogg"
+    for part in "ensembles/$name".*.ogg; do [ -f "${part%ogg}wav" ] || rm "$part"; done
     for part in "ensembles/$name".*; do echo "${part#ensembles/},$1,$2"; done >>ensembles/styles.csv
   done
 }

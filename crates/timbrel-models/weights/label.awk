@@ -1,13 +1,13 @@
 # Fills in the unknown labels of gather.sh's productions: awk -f label.awk SCORES.csv styles.csv
 #
-# The scores are from `recognize --csv` on their parts. A production keeps its instruments, so the
-# model's slips in one part are outvoted by the other parts.
+# The scores are from `recognize --csv` on their WAV parts, whose Vorbis copies get the same labels.
+# A production keeps its instruments, so the model's slips in one part are outvoted by the others.
 BEGIN { FS = OFS = "," }
 
 FNR == 1 { split($0, class); if (NR > FNR) print; next }
 
 {
-  part = $1; sub(/.*\//, "", part)
+  part = $1; sub(/.*\//, "", part); sub(/\.[a-z]+$/, "", part)
   piece = part; sub(/\..*/, "", piece)
 }
 

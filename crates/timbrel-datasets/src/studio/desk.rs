@@ -28,8 +28,11 @@ const DAMPING_SECONDS: RangeInclusive<f32> = 0.2..=2.0;
 const LOWEST_BAND_HZ: f32 = 31.25;
 /// How the noise's level changes with each octave.
 const NOISE_TILT_DB: RangeInclusive<f32> = -7.0..=0.0;
-/// The same for a source, as from its microphone or the engineer's taste.
-const SOURCE_TILT_DB: RangeInclusive<f32> = -1.5..=1.5;
+/// The same for a source, and what is added above 1 kHz. Records are often brighter than samples,
+/// and a model that has only heard bright synths takes any blare for one.
+const SOURCE_TILT_DB: RangeInclusive<f32> = -1.2..=1.2;
+const TREBLE_TILT_DB: RangeInclusive<f32> = -2.0..=4.5;
+const TREBLE_OCTAVE: f32 = 5.0;
 /// Sources with a low-pass filter of their own, against examples with one.
 const DULL_SOURCES: f32 = 0.6;
 /// The width of a low-pass filter's slope against its cut-off.
@@ -179,7 +182,11 @@ impl Mixture<'_> {
             .process_with_scratch(&mut self.take, &mut self.spectrum, &mut self.scratch)
             .expect("the plan sized the buffers");
         let dry = mix::rms(bytemuck::cast_slice(&self.spectrum));
-        self.equalise(random.within(&SOURCE_TILT_DB), random);
+        self.equalise(
+            random.within(&SOURCE_TILT_DB),
+            random.within(&TREBLE_TILT_DB),
+            random,
+        );
         let own_low_pass = draw_low_pass(self.settings, DULL_SOURCES, self.bin_hz, random);
         low_pass(&mut self.spectrum, own_low_pass.as_ref());
         if mix::rms(bytemuck::cast_slice(&self.spectrum)) <= LEAST_SURVIVING_SHARE * dry {
@@ -205,7 +212,7 @@ impl Mixture<'_> {
             .iter_mut()
             .zip(bytes)
             .for_each(|(part, byte)| *part = f32::from(*byte) - 127.5);
-        self.equalise(random.within(&NOISE_TILT_DB), random);
+        self.equalise(random.within(&NOISE_TILT_DB), 0.0, random);
         self.add_spectrum(level_db);
     }
 
@@ -231,14 +238,15 @@ impl Mixture<'_> {
         );
     }
 
-    /// Gives each octave a random gain on top of `tilt_db` an octave, and applies the low-pass.
-    fn equalise(&mut self, tilt_db: f32, random: &mut Random) {
+    /// Gives each octave a random gain on top of both tilts, and applies the low-pass.
+    fn equalise(&mut self, tilt_db: f32, treble_tilt_db: f32, random: &mut Random) {
         let (mut band, mut gain, mut octave) =
             (0..(LOWEST_BAND_HZ / self.bin_hz).ceil() as usize, 0.0, 0.0);
         while band.start < self.spectrum.len() {
             let deviation = random.sample::<f32, _>(StandardNormal).clamp(-2.5, 2.5);
-            let next_gain =
-                mix::amplitude(deviation * self.settings.equaliser_db + octave * tilt_db);
+            let tilts_db =
+                octave * tilt_db + f32::max(octave - TREBLE_OCTAVE, 0.0) * treble_tilt_db;
+            let next_gain = mix::amplitude(deviation * self.settings.equaliser_db + tilts_db);
             ramp(&mut self.spectrum, &band, gain, next_gain);
             (band, gain, octave) = (band.end..2 * band.end, next_gain, octave + 1.0);
         }
