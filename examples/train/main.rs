@@ -1,7 +1,6 @@
 //! Trains a model on labelled audio.
 
 mod args;
-
 mod curves;
 mod data;
 
@@ -14,7 +13,6 @@ use common::output::check_paths;
 use common::reduced::Reducer;
 use common::tagging::load_model;
 use common::training::flattened::Flattened;
-
 use common::training::{self, Example, Examples, calibration};
 use timbrel_models::{Model, Network, Trainer};
 use timbrel_reduce::Keep;
@@ -127,7 +125,9 @@ fn run(args: &Args) -> Result<()> {
         );
         model = model.calibrated(scores.view(), truth.view(), &needed)?;
     }
-    calibration::warn_of_doubtful_classes(classes, &precisions);
+    calibration::doubts(&model, &precisions)
+        .iter()
+        .for_each(warn);
     let model = model.with_clip(clip)?;
     model.save(&args.out)?;
     std::fs::remove_file(&checkpoint).with_context(|| checkpoint.display().to_string())?;

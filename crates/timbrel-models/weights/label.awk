@@ -4,14 +4,14 @@
 # A production keeps its instruments, so the model's slips in one part are outvoted by the others.
 BEGIN { FS = OFS = "," }
 
-FNR == 1 { split($0, class); if (NR > FNR) print; next }
+FNR == 1 { split($0, class); if (FILENAME == ARGV[2]) print; next }
 
 {
   part = $1; sub(/.*\//, "", part); sub(/\.[a-z]+$/, "", part)
   piece = part; sub(/\..*/, "", piece)
 }
 
-NR == FNR {
+FILENAME == ARGV[1] {
   parts[piece]++
   for (at = 2; at <= NF; at++) {
     score[part, class[at]] = $at + 0
@@ -22,6 +22,10 @@ NR == FNR {
 }
 
 {
+  if (!((part, "drums") in score)) {
+    print "label.awk: " $1 " has no scores; run recognize on every WAV part" >"/dev/stderr"
+    exit 1
+  }
   for (at = 2; at < NF; at++) if ($at == "") $at = label(class[at], score[part, class[at]], $NF)
   print
 }

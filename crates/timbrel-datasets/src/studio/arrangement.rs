@@ -25,14 +25,14 @@ const NOISE_SHARES: [f32; 2] = [0.65, 0.15];
 const GUEST_SHARE: f32 = 0.6;
 const ENSEMBLE_GAIN_DB: RangeInclusive<f32> = -4.0..=3.0;
 /// How often each of these plays in a band. Up to two other classes join them.
-const BAND: [(Family, f32); 6] = [
+const BAND: [(Family, f32); 4] = [
     (Family::Drums, 0.8),
     (Family::Bass, 0.8),
     (Family::Guitars, 0.45),
     (Family::Vocals, 0.4),
-    (Family::Piano, 0.33),
-    (Family::Organ, 0.2),
 ];
+/// The same for classes without which there can still be a band.
+const BAND_KEYBOARDS: [(Family, f32); 2] = [(Family::Piano, 0.33), (Family::Organ, 0.2)];
 /// The sources in an orchestra, and how often each of its families takes part.
 const ORCHESTRA_SOURCES: RangeInclusive<usize> = 3..=8;
 const ORCHESTRA_FAMILY_SHARE: f32 = 0.6;
@@ -176,12 +176,11 @@ impl<'a> Arrangement<'a> {
         let studio = self.studio;
         let mut classes: Vec<usize> = (0..self.labels.len()).collect();
         classes.shuffle(&mut self.random);
-        let band: Option<Vec<_>> = BAND
-            .iter()
-            .map(|&(family, share)| Some((studio.class_of(family)?, share)))
-            .collect();
+        let member = |&(family, share): &(Family, f32)| Some((studio.class_of(family)?, share));
+        let band: Option<Vec<_>> = BAND.iter().map(member).collect();
         match band.filter(|_| self.random.chance(studio.settings.band_share)) {
-            Some(band) => {
+            Some(mut band) => {
+                band.extend(BAND_KEYBOARDS.iter().filter_map(member));
                 classes.retain(|class| band.iter().all(|member| member.0 != *class));
                 classes.truncate(self.random.random_range(0..=2));
                 classes.extend(

@@ -28,11 +28,12 @@ const DAMPING_SECONDS: RangeInclusive<f32> = 0.2..=2.0;
 const LOWEST_BAND_HZ: f32 = 31.25;
 /// How the noise's level changes with each octave.
 const NOISE_TILT_DB: RangeInclusive<f32> = -7.0..=0.0;
-/// The same for a source, and what is added above 1 kHz. Records are often brighter than samples,
-/// and a model that has only heard bright synths takes any blare for one.
-const SOURCE_TILT_DB: RangeInclusive<f32> = -1.2..=1.2;
-const TREBLE_TILT_DB: RangeInclusive<f32> = -2.0..=4.5;
-const TREBLE_OCTAVE: f32 = 5.0;
+/// The same for a source, and what is added from 1 to 8 kHz, in units of `equaliser_db`. Records are
+/// often brighter than samples, and a model that has only heard bright synths takes any blare for one.
+const SOURCE_TILT: RangeInclusive<f32> = -0.34..=0.34;
+const TREBLE_TILT: RangeInclusive<f32> = -0.57..=1.29;
+/// Counted from the lowest band.
+const TREBLE_OCTAVES: [f32; 2] = [5.0, 8.0];
 /// Sources with a low-pass filter of their own, against examples with one.
 const DULL_SOURCES: f32 = 0.6;
 /// The width of a low-pass filter's slope against its cut-off.
@@ -119,7 +120,6 @@ impl Desk {
 
     pub fn start<'a>(&'a self, settings: &'a Settings, random: &mut Random) -> Mixture<'a> {
         let bin_hz = self.rate_hz / self.forward.len() as f32;
-
         Mixture {
             desk: self,
             settings,
@@ -182,11 +182,9 @@ impl Mixture<'_> {
             .process_with_scratch(&mut self.take, &mut self.spectrum, &mut self.scratch)
             .expect("the plan sized the buffers");
         let dry = mix::rms(bytemuck::cast_slice(&self.spectrum));
-        self.equalise(
-            random.within(&SOURCE_TILT_DB),
-            random.within(&TREBLE_TILT_DB),
-            random,
-        );
+        let [tilt_db, treble_tilt_db] = [SOURCE_TILT, TREBLE_TILT]
+            .map(|tilt| self.settings.equaliser_db * random.within(&tilt));
+        self.equalise(tilt_db, treble_tilt_db, random);
         let own_low_pass = draw_low_pass(self.settings, DULL_SOURCES, self.bin_hz, random);
         low_pass(&mut self.spectrum, own_low_pass.as_ref());
         if mix::rms(bytemuck::cast_slice(&self.spectrum)) <= LEAST_SURVIVING_SHARE * dry {
@@ -244,8 +242,9 @@ impl Mixture<'_> {
             (0..(LOWEST_BAND_HZ / self.bin_hz).ceil() as usize, 0.0, 0.0);
         while band.start < self.spectrum.len() {
             let deviation = random.sample::<f32, _>(StandardNormal).clamp(-2.5, 2.5);
+            let [from, to] = TREBLE_OCTAVES;
             let tilts_db =
-                octave * tilt_db + f32::max(octave - TREBLE_OCTAVE, 0.0) * treble_tilt_db;
+                octave * tilt_db + (f32::clamp(octave, from, to) - from) * treble_tilt_db;
             let next_gain = mix::amplitude(deviation * self.settings.equaliser_db + tilts_db);
             ramp(&mut self.spectrum, &band, gain, next_gain);
             (band, gain, octave) = (band.end..2 * band.end, next_gain, octave + 1.0);

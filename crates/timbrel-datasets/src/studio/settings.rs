@@ -98,7 +98,7 @@ pub struct Settings {
     pub shift_semitones: f32,
     /// The factor on a MIDI song's tempo.
     pub tempo: RangeInclusive<f32>,
-    /// The deviation of the equaliser's gain at each octave.
+    /// The deviation of the equaliser's gain at each octave. Its tilts are in proportion.
     pub equaliser_db: f32,
     /// Sources that are played in a room.
     pub reverb_share: f32,
@@ -110,7 +110,8 @@ pub struct Settings {
     pub shared_room_share: f32,
     /// Guitars, basses and vocals that are clipped.
     pub clipped_share: f32,
-    /// Electric instruments with a chorus or a rotating speaker, and likewise with an echo or a compressor.
+    /// Electric instruments with a chorus or a rotating speaker, and likewise with an echo. As many of
+    /// all sources but strings, woodwinds and brass are compressed.
     pub effect_share: f32,
     /// Examples that are compressed.
     pub compressed_share: f32,

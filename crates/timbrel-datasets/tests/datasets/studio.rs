@@ -74,6 +74,7 @@ fn held_out_performers_are_heard_in_validation_alone() {
     let (training, validation) = load(&Sources::new(root.path()))
         .split(&HoldOut::performers(0.5, 0))
         .unwrap();
+    assert_eq!(validation.performer_counts(), [1]);
     let [training, validation] = [training, validation].map(|studio| {
         let examples: Vec<_> = (0..30)
             .map(|index| studio.example(0, index))
@@ -86,6 +87,33 @@ fn held_out_performers_are_heard_in_validation_alone() {
         })
     });
     assert!(training[0] != training[1] && validation == training.map(|heard| !heard));
+}
+
+#[test]
+fn a_rhythm_section_makes_a_band_without_keyboards() {
+    let root = tempdir().unwrap();
+    for class in ["bass", "drums", "guitars", "vocals"] {
+        trees::write_wav(
+            root.path().join(format!("{class}/player/1.wav")),
+            &tone(1, 2.0, 0.5),
+        );
+    }
+    let with_several_classes = |band_share| {
+        let mut settings = plain();
+        (settings.class_count_weights, settings.band_share) = (vec![1.0], band_share);
+        let (studio, _) = Studio::load(&Sources::new(root.path()), settings, |_, _| {}).unwrap();
+        let classes = |index| {
+            studio
+                .example(0, index)
+                .labels
+                .into_iter()
+                .filter(|&plays| plays)
+                .count()
+        };
+        (0..40).filter(|&index| classes(index) > 1).count()
+    };
+    assert_eq!(with_several_classes(0.0), 0);
+    assert!(with_several_classes(1.0) > 20);
 }
 
 /// A MIDI file in which a flute plays `key` again and again.

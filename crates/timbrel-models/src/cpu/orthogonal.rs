@@ -1,5 +1,7 @@
 //! Makes a matrix's singular values all about one, by Newton and Schulz's iteration.
 
+use fearless_simd::Level;
+
 use super::matrix::Grid;
 use super::product::Product;
 use super::workspace::Workspace;
@@ -10,12 +12,7 @@ const POLYNOMIAL: [f32; 3] = [3.4445, -4.775, 2.0315];
 const ROUNDS: usize = 5;
 
 /// Changes `weights`, which lie by blocks of `outputs`, in place.
-pub(crate) fn orthogonalise(
-    weights: &mut [f32],
-    inputs: usize,
-    outputs: usize,
-    workspace: &Workspace,
-) {
+pub(crate) fn orthogonalise(weights: &mut [f32], inputs: usize, outputs: usize) {
     let norm = weights
         .iter()
         .map(|&value| f64::from(value).powi(2))
@@ -25,6 +22,7 @@ pub(crate) fn orthogonalise(
     weights.iter_mut().for_each(|value| *value *= scale);
 
     // Each round multiplies by a square matrix, so the shorter side must be the columns.
+    let workspace = Workspace::new(Level::new());
     let (level, stored) = (workspace.level, Grid::by_blocks(inputs, outputs));
     let tall = Grid::by_rows(inputs.max(outputs), inputs.min(outputs));
     let square = Grid::by_rows(tall.columns, tall.columns);

@@ -19,7 +19,8 @@ impl Model {
     /// layer, and one threshold from 0.3 up is chosen for the best mean F1. A line or a threshold
     /// for each class would learn the few performers that were held out. A class's threshold then
     /// rises, to 0.995 at most, until the share of its reports that `precisions` gives is right:
-    /// 0.5 silences a class at chance, and 0 leaves a class alone. A softmax head is left as it is.
+    /// 0.5 silences a class at chance, and 0 leaves a class alone. A class with under 20 examples,
+    /// present or absent, cannot show more than 0.5. A softmax head is left as it is.
     ///
     /// # Errors
     /// [`Error::Input`] if the shapes differ or a score is not from 0 to 1, and [`Error::Setting`]
@@ -166,7 +167,17 @@ fn thresholds(
         .max_by(|&left, &right| merit(left).total_cmp(&merit(right)));
     let shared = best.unwrap_or(0.5);
     let raised = |(class, &precision): (&Option<Outcomes>, &f64)| {
-        let Some(class) = class else { return shared };
+        let Some(class) = class else {
+            return if precision > 0.5 {
+                HIGH_THRESHOLDS[2]
+            } else {
+                shared
+            };
+        };
+        // A class that is only shy is never wrong.
+        if class.hits_and_alarms(shared)[1] == 0.0 {
+            return shared;
+        }
         let mut candidates = steps.clone().chain(HIGH_THRESHOLDS);
         let found = candidates.find(|&own| own >= shared && class.precision(own) >= precision);
         found.unwrap_or(HIGH_THRESHOLDS[2])

@@ -10,8 +10,9 @@ const BACKGROUND_DB: f32 = 20.0;
 const BACKGROUND_SCORE: f32 = 0.4;
 /// A passage under this share of the longest window is a stray noise.
 const STRAY_SHARE: f64 = 0.2;
-/// A class is judged by no less than its best 10 s.
+/// A class is judged by no less than its best 10 s, and no less than this share of the signal.
 const LEAST_EVIDENCE_SECONDS: f64 = 10.0;
+const LEAST_EVIDENCE_SHARE: f64 = 0.01;
 /// A segment goes on while the score stays above this share of the threshold.
 const HOLD_SHARE: f32 = 0.8;
 /// Shorter gaps in a segment are closed, and then shorter segments are dropped.
@@ -140,17 +141,20 @@ fn mean(values: &[f32]) -> f32 {
 /// The odds are multiplied by the square root of the share, and the best share counts.
 pub(super) fn whole_score(mut scores: Vec<f32>, hop_seconds: f64) -> f32 {
     scores.sort_by(|left, right| right.total_cmp(left));
-    let fewest = ((LEAST_EVIDENCE_SECONDS / hop_seconds).ceil() as usize).min(scores.len());
+    let all = scores.len() as f64;
+    let fewest = (LEAST_EVIDENCE_SECONDS / hop_seconds)
+        .max(LEAST_EVIDENCE_SHARE * all)
+        .min(all);
     let sums = scores.iter().scan(0.0, |sum, &score| {
         *sum += f64::from(score);
         Some(*sum)
     });
     let discounted = |(count, sum): (usize, f64)| {
-        let (mean, share) = (sum / count as f64, count as f64 / scores.len() as f64);
+        let (mean, share) = (sum / count as f64, count as f64 / all);
         let weight = mean * share.sqrt();
         (weight / (weight + 1.0 - mean)) as f32
     };
-    let candidates = (1..).zip(sums).filter(|&(count, _)| count >= fewest);
+    let candidates = (1..).zip(sums).filter(|&(count, _)| count as f64 >= fewest);
     candidates.map(discounted).fold(0.0, f32::max).min(1.0)
 }
 

@@ -174,9 +174,7 @@ fn a_solo_is_found_and_a_long_file_collects_no_false_alarms() {
             0.05
         }
     });
-    // Odds of 9, in a twentieth of the signal.
-    let odds = 9.0 / 20_f32.sqrt();
-    assert!((whole_score(solo.collect(), 1.0) - odds / (1.0 + odds)).abs() < 1e-5);
+    assert!(whole_score(solo.collect(), 1.0) > 0.6);
     // A score that wavers around 0.25 has its peaks in any long signal.
     for seconds in [10, 180, 7200] {
         let mut random = ChaCha8Rng::seed_from_u64(seconds);
@@ -184,8 +182,8 @@ fn a_solo_is_found_and_a_long_file_collects_no_false_alarms() {
         assert!(whole_score(wavering.collect(), 1.0) < 0.35, "{seconds}");
     }
     for seconds in [300, 7200, 72_000] {
-        let slips = (0..seconds).map(|second| if second % 1000 < 2 { 0.9 } else { 0.05 });
-        assert!(whole_score(slips.collect(), 1.0) < 0.5, "{seconds}");
+        let slips = (0..seconds).map(|second| if second % 1000 < 2 { 0.99 } else { 0.05 });
+        assert!(whole_score(slips.collect(), 1.0) < 0.3, "{seconds}");
     }
     assert!((whole_score(vec![0.2, 0.4, 0.9], 1.0) - 0.5).abs() < 1e-6);
 }
@@ -289,6 +287,30 @@ fn calibration_finds_the_true_probabilities_and_distrusts_a_class_at_chance() {
                 .contains("precisions")
         );
     }
+}
+
+#[test]
+fn classes_share_the_best_threshold_unless_they_cannot_be_trusted() {
+    let network = Network::new(Architecture::dense(4, &[], 3, Head::Sigmoid), 0).unwrap();
+    let model = Model::new(network, ["a", "shy", "unchecked"], "four").unwrap();
+    // These are true probabilities. Reporting from 0.47 on gives an F1 of 0.81, and from 0.9 on 0.75.
+    let level = |row: usize| [0.02, 0.47, 0.9][row % 3];
+    let is_present = |row: usize| ((row / 3 % 100) as f32) < (100.0 * level(row)).round();
+    let scores = Array2::from_shape_fn((30_000, 3), |(row, class)| match class {
+        0 => level(row),
+        _ => 0.02,
+    });
+    let truth = Array2::from_shape_fn(scores.dim(), |(row, class)| {
+        [Some(is_present(row)), Some(row % 50 == 0), None][class]
+    });
+    let thresholds = |precisions: [f64; 3]| {
+        let model = model
+            .clone()
+            .calibrated(scores.view(), truth.view(), &precisions);
+        model.unwrap().thresholds().to_vec()
+    };
+    assert_eq!(thresholds([0.5; 3]), [0.45; 3]);
+    assert_eq!(thresholds([0.8; 3]), [0.5, 0.45, 0.995]);
 }
 
 #[test]

@@ -1,15 +1,13 @@
 //! Muon (Jordan and others, 2024): momentum whose singular values are all made about one.
 
-use fearless_simd::Level;
-
 use super::update::flush;
-use crate::cpu::{Workspace, orthogonalise};
+use crate::cpu::orthogonalise;
 use crate::parameter::{Role, Slot, Taken};
 
 const MOMENTUM: f32 = 0.95;
 /// The size of Adam's usual step, so that one learning rate serves both.
 const STEP_RMS: f32 = 0.2;
-/// A narrower matrix is a first or a last layer, where Adam does better.
+/// A narrower matrix usually reads the pixels or writes the classes, where Adam does better.
 const NARROWEST: usize = 32;
 
 pub(super) fn suits(slot: &Slot) -> bool {
@@ -34,7 +32,7 @@ pub(super) fn step(
         });
     }
     let (inputs, outputs) = (slot.fan_in(), slot.shape[0]);
-    orthogonalise(&mut ahead, inputs, outputs, &Workspace::new(Level::new()));
+    orthogonalise(&mut ahead, inputs, outputs);
     let scale = STEP_RMS * (inputs.max(outputs) as f32).sqrt();
     ahead.into_iter().map(move |value| scale * value)
 }

@@ -19,8 +19,8 @@ pub enum Optimizer {
         /// Each step shrinks a weight by this share times the learning rate.
         weight_decay: f32,
     },
-    /// Muon for the hidden matrices, and AdamW for the rest. It needs fewer steps, but each costs
-    /// about 25 operations for every weight and output of its layer, so it suits narrow layers.
+    /// Muon for matrices of at least 32 × 32, and AdamW for the rest. It needs fewer steps, but their
+    /// cost for each weight grows with the matrix's shorter side, so it suits narrow layers.
     Muon {
         /// As for AdamW.
         weight_decay: f32,
