@@ -44,10 +44,11 @@ fn with_model_file<T>(name: Option<&Path>, open: impl FnOnce(&[u8]) -> Result<T>
     opened.with_context(|| name.display().to_string())
 }
 
-/// A short name for the content of a model's file.
+/// A short name for the content of a model's file, and for how its windows become scores.
 pub fn model_id(bytes: &[u8]) -> String {
+    const SCORING_VERSION: u8 = 2;
     // The letter keeps a spreadsheet from reading a number.
-    format!("m{:08x}", hash([bytes]) as u32)
+    format!("m{:08x}", hash([bytes, &[SCORING_VERSION]]) as u32)
 }
 
 impl Recognizer {

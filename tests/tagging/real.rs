@@ -1,5 +1,7 @@
 //! The pretrained tagger on real music.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::process::Command;
 
 use ndarray::{Array1, Array2, Axis, concatenate};
@@ -132,6 +134,65 @@ fn a_low_bit_rate_does_not_turn_an_orchestra_into_a_synth() {
             (after - before).abs() <= 0.15,
             "{class}: {before} to {after}"
         );
+    }
+}
+
+#[test]
+#[ignore = "needs TIMBREL_DATA"]
+fn a_solo_of_15_seconds_is_found_in_five_minutes_of_song() {
+    let seconds = |count: usize| count * RATE_HZ as usize;
+    let read = |path: &PathBuf| timbrel_audio::read_mono(path, RATE_HZ).unwrap().samples;
+    let song: Array1<f32> = read(&real_data(SUNG))
+        .iter()
+        .copied()
+        .cycle()
+        .take(seconds(300))
+        .collect();
+    let (clips, _) = Clips::read(real_data("eval/songs/labels.csv")).unwrap();
+    let woodwinds: Vec<_> = clips
+        .classes
+        .iter()
+        .map(|class| class == "woodwinds")
+        .collect();
+    let mut solos = BTreeMap::<_, Vec<f32>>::new();
+    for clip in clips.clips.iter().filter(|clip| clip.labels == woodwinds) {
+        solos
+            .entry(&clip.artists)
+            .or_default()
+            .extend(read(&clip.path));
+    }
+    let folder = tempdir().unwrap();
+    let has_woodwinds = |samples: &Array1<f32>| {
+        let path = folder.path().join("song.wav");
+        write_wav(&path, samples.as_slice().unwrap());
+        let line = &recognize(&[path])[0];
+        println!("woodwinds: {}", line["scores"]["woodwinds"]);
+        instruments(line).contains(&"woodwinds")
+    };
+    assert!(!has_woodwinds(&song));
+    assert_eq!(solos.len(), 3);
+    for (artists, solo) in solos {
+        let solo: Array1<f32> = solo.into_iter().cycle().take(seconds(15)).collect();
+        let mut with_solo = song.clone();
+        let mut band = with_solo.slice_axis_mut(Axis(0), (seconds(100)..seconds(115)).into());
+        let as_loud = (band.dot(&band) / solo.dot(&solo)).sqrt();
+        band.scaled_add(as_loud, &solo);
+        assert!(has_woodwinds(&with_solo), "{artists:?}");
+    }
+}
+
+/// The model was trained on most of these, so this only guards against forgetting them.
+#[test]
+#[ignore = "needs TIMBREL_DATA"]
+fn speech_everyday_sounds_and_other_instruments_get_no_class() {
+    for folder in ["train/nonmusic", "train/other"] {
+        let lines = recognize(&[real_data(folder)]);
+        let wrong: Vec<_> = lines
+            .iter()
+            .filter(|line| !instruments(line).is_empty())
+            .collect();
+        println!("{folder}: {} of {}", wrong.len(), lines.len());
+        assert!(10 * wrong.len() < lines.len(), "{wrong:?}");
     }
 }
 

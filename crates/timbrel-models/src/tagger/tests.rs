@@ -294,7 +294,7 @@ fn classes_share_the_best_threshold_unless_they_cannot_be_trusted() {
     let network = Network::new(Architecture::dense(4, &[], 3, Head::Sigmoid), 0).unwrap();
     let model = Model::new(network, ["a", "shy", "unchecked"], "four").unwrap();
     // These are true probabilities. Reporting from 0.47 on gives an F1 of 0.81, and from 0.9 on 0.75.
-    let level = |row: usize| [0.02, 0.47, 0.9][row % 3];
+    let level = |row: usize| [0.02_f32, 0.47, 0.9][row % 3];
     let is_present = |row: usize| ((row / 3 % 100) as f32) < (100.0 * level(row)).round();
     let scores = Array2::from_shape_fn((30_000, 3), |(row, class)| match class {
         0 => level(row),
