@@ -13,6 +13,8 @@ const STRAY_SHARE: f64 = 0.2;
 /// A class is judged by no less than its best 10 s, and no less than this share of the signal.
 const LEAST_EVIDENCE_SECONDS: f64 = 10.0;
 const LEAST_EVIDENCE_SHARE: f64 = 0.01;
+/// More would lose short solos, and less would let long signals collect false alarms.
+const DISCOUNT: f64 = 0.4;
 /// A segment goes on while the score stays above this share of the threshold.
 const HOLD_SHARE: f32 = 0.8;
 /// Shorter gaps in a segment are closed, and then shorter segments are dropped.
@@ -138,7 +140,7 @@ fn mean(values: &[f32]) -> f32 {
 /// The mean of the best windows, discounted if they are a small share of all, since a long signal
 /// gives chance more tries. For a short signal that is the plain mean.
 ///
-/// The odds are multiplied by the square root of the share, and the best share counts.
+/// The odds are multiplied by a power of the share, and the best share counts.
 pub(super) fn whole_score(mut scores: Vec<f32>, hop_seconds: f64) -> f32 {
     scores.sort_by(|left, right| right.total_cmp(left));
     let all = scores.len() as f64;
@@ -151,7 +153,7 @@ pub(super) fn whole_score(mut scores: Vec<f32>, hop_seconds: f64) -> f32 {
     });
     let discounted = |(count, sum): (usize, f64)| {
         let (mean, share) = (sum / count as f64, count as f64 / all);
-        let weight = mean * share.sqrt();
+        let weight = mean * share.powf(DISCOUNT);
         (weight / (weight + 1.0 - mean)) as f32
     };
     let candidates = (1..).zip(sums).filter(|&(count, _)| count as f64 >= fewest);
