@@ -3,6 +3,7 @@
 mod damage;
 mod formats;
 mod handmade;
+mod joined_flac;
 mod parts;
 mod properties;
 mod real;

@@ -1,11 +1,8 @@
 //! A part of a file equals that part of the whole.
 
 use std::io::Cursor;
-use std::ops::Range;
 
-use ndarray::{Array2, Axis, concatenate};
-use symphonia::core::checksum::{Crc8Ccitt, Crc16Ansi};
-use symphonia::core::io::Monitor;
+use ndarray::{Array2, Axis};
 use timbrel_audio::{Damage, Downmixer, Error, Fault, ReadOptions, downmix, read};
 
 use crate::{columns, fixture, fixture_names, fixture_path, read_bytes, read_part, relative_error};
@@ -41,7 +38,7 @@ fn any_offset_and_duration_give_the_samples_of_the_whole() {
 }
 
 /// Checks the parts that start at each of `count` places, from a file and from a pipe.
-fn assert_parts_equal_whole(name: &str, bytes: &[u8], count: usize, tolerance: f32) {
+pub fn assert_parts_equal_whole(name: &str, bytes: &[u8], count: usize, tolerance: f32) {
     for is_piped in [false, true] {
         let read = |options: ReadOptions| match is_piped {
             true => options
@@ -91,64 +88,6 @@ fn an_offset_in_ogg_that_is_cut_short_gives_the_samples_of_the_whole() {
         assert!(matches!(whole.damage[..], [Damage::Cut { .. }]), "{name}");
         assert_eq!(part.damage, whole.damage, "{name}");
     }
-}
-
-#[test]
-fn joined_flac_files_give_the_samples_of_each_at_any_offset() {
-    let first = numbered_flac(10, 0..200, 1);
-    for (name, second) in [
-        ("as long", numbered_flac(10, 0..200, 7)),
-        ("longer", numbered_flac(10, 0..900, 7)),
-        ("shorter", numbered_flac(10, 0..90, 7)),
-        ("silent at first", numbered_flac(10, 150..400, 7)),
-        (
-            "as long and silent at first",
-            numbered_flac(10, 150..200, 7),
-        ),
-        ("in longer frames", numbered_flac(11, 0..100, 7)),
-        ("in shorter frames", numbered_flac(9, 0..300, 7)),
-    ] {
-        let joined = [&first[..], &second].concat();
-        let whole = read_bytes(&joined).unwrap();
-        let apart = [&first, &second].map(|bytes| read_bytes(bytes).unwrap().samples);
-        let expected = concatenate![Axis(1), apart[0], apart[1]];
-        assert!(whole.samples == expected, "{name}");
-        assert_eq!(whole.damage, [], "{name}");
-        assert_parts_equal_whole(name, &joined, 29, 0.0);
-
-        let cut = read_bytes(&joined[..joined.len() - 100]).unwrap();
-        assert!(matches!(cut.damage[..], [Damage::Cut { .. }]), "{name}");
-        let after_cut = [&first[..first.len() - 100], &second].concat();
-        assert_parts_equal_whole(name, &after_cut, 11, 0.0);
-    }
-}
-
-/// Mono frames of `2^exponent` samples. Those before the `loud` ones are silent and take a few
-/// bytes, and the others count up in steps, uncompressed.
-fn numbered_flac(exponent: u8, loud: Range<u32>, step: u32) -> Vec<u8> {
-    let len = 1_u32 << exponent;
-    let mut bytes = b"fLaC\x80\0\0\x22".to_vec();
-    bytes.extend((len as u16).to_be_bytes().repeat(2));
-    bytes.extend([0; 6]);
-    bytes.extend((16_000_u64 << 44 | 15 << 36 | u64::from(loud.end * len)).to_be_bytes());
-    bytes.extend([0; 16]);
-    for number in 0..loud.end {
-        let mut frame = vec![0xff, 0xf8, exponent << 4, 0x00];
-        frame.extend(char::from_u32(number).unwrap().to_string().bytes());
-        let mut crc = Crc8Ccitt::new(0);
-        crc.process_buf_bytes(&frame);
-        if loud.contains(&number) {
-            frame.extend([crc.crc(), 0x02]);
-            let samples = (number * len..(number + 1) * len).map(|n| n * step % 30_011);
-            frame.extend(samples.flat_map(|sample| (sample as u16).to_be_bytes()));
-        } else {
-            frame.extend([crc.crc(), 0x00, 0, 0]);
-        }
-        let mut crc = Crc16Ansi::new(0);
-        crc.process_buf_bytes(&frame);
-        bytes.extend(frame.into_iter().chain(crc.crc().to_be_bytes()));
-    }
-    bytes
 }
 
 #[test]
