@@ -127,9 +127,9 @@ impl Decoder {
             .lengths
             .as_mut()
             .and_then(|lengths| lengths.next(frame));
+        let is_early = len.is_some_and(|len| start + len <= needed.start);
         if let Some(len) = len
-            && (start >= needed.end
-                || start + len <= needed.start && self.run_up.passes_over(frame))
+            && (start >= needed.end || is_early && self.run_up.passes_over(frame))
         {
             self.is_behind = true;
             _ = planes.extend(len);
@@ -139,7 +139,7 @@ impl Decoder {
         if was_behind {
             self.catch_up()?;
         }
-        if !self.decode_in_full(frame, planes)? {
+        if !self.decode_in_full(frame, planes, !is_early)? {
             return Ok(false);
         }
         if was_behind && planes.len() == start {
@@ -165,14 +165,19 @@ impl Decoder {
         let mut unheard = Planes::default();
         for frame in backlog.into_iter().flat_map(|backlog| backlog.frames) {
             unheard.clear();
-            if !self.decode_in_full(&frame, &mut unheard)? {
+            if !self.decode_in_full(&frame, &mut unheard, false)? {
                 self.reset_engine();
             }
         }
         Ok(())
     }
 
-    fn decode_in_full(&mut self, frame: &[u8], planes: &mut Planes) -> Result<bool, Fault> {
+    fn decode_in_full(
+        &mut self,
+        frame: &[u8],
+        planes: &mut Planes,
+        is_heard: bool,
+    ) -> Result<bool, Fault> {
         if let Codec::Aac(_) = self.codec {
             // symphonia answers a frame that ends at once with the samples of the one before.
             if frame.first().is_none_or(|first| first >> 5 == 7) {
@@ -192,14 +197,20 @@ impl Decoder {
             Some(engine) => engine,
             None => start(&self.codec, frame)?,
         };
-        let Some(result) = guarded(|| self.run(&mut engine, frame, planes)) else {
+        let Some(result) = guarded(|| self.run(&mut engine, frame, planes, is_heard)) else {
             return Ok(false);
         };
         self.engine = Some(engine);
         result
     }
 
-    fn run(&self, engine: &mut Engine, frame: &[u8], planes: &mut Planes) -> Result<bool, Fault> {
+    fn run(
+        &self,
+        engine: &mut Engine,
+        frame: &[u8],
+        planes: &mut Planes,
+        is_heard: bool,
+    ) -> Result<bool, Fault> {
         match engine {
             Engine::Pcm(pcm) => {
                 self.agree(planes, pcm.rate_hz, pcm.channels)?;
@@ -208,7 +219,7 @@ impl Decoder {
             }
             Engine::Opus(decoder) => {
                 self.agree(planes, opus::RATE_HZ, decoder.channels())?;
-                Ok(decoder.decode(frame, planes).is_some())
+                Ok(decoder.decode(frame, planes, is_heard).is_some())
             }
             Engine::Mp3(fast, _) if fast.is_settled() => {
                 let Some(info) = fast.decode(frame) else {

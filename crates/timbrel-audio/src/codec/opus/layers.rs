@@ -57,8 +57,9 @@ impl Layers {
         self.samples.chunks(self.samples.len() / self.channels)
     }
 
-    /// Decodes one frame, or gives `None` if it is damaged.
-    pub fn decode(&mut self, toc: Toc, frame: &[u8]) -> Option<()> {
+    /// Decodes one frame, or gives `None` if it is damaged. Unless it `is_heard`, only the state
+    /// that it leaves is right.
+    pub fn decode(&mut self, toc: Toc, frame: &[u8], is_heard: bool) -> Option<()> {
         if toc.channels > self.channels {
             *self = Self::new(toc.channels);
             // The channels will be mixed, and must not cancel.
@@ -87,7 +88,7 @@ impl Layers {
         let lead = (is_leading == Some(true))
             .then(|| self.short_celt_frame(toc, bridge_bytes, BRIDGE_SAMPLES));
         self.main_celt_frame(toc, &mut bits, lead.is_some());
-        if toc.mode != Mode::Celt {
+        if toc.mode != Mode::Celt && is_heard {
             self.silk.add_to(&mut self.samples, toc.frame_samples);
         }
         if let Some(lead) = lead {

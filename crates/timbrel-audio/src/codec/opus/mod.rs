@@ -105,8 +105,9 @@ impl OpusDecoder {
         self.setup.sources.len()
     }
 
-    /// Appends the samples of `packet`, or gives `None` if it is damaged.
-    pub fn decode(&mut self, mut packet: &[u8], planes: &mut Planes) -> Option<()> {
+    /// Appends the samples of `packet`, or gives `None` if it is damaged. Unless it `is_heard`,
+    /// they are meaningless.
+    pub fn decode(&mut self, mut packet: &[u8], planes: &mut Planes, is_heard: bool) -> Option<()> {
         let samples = packet_samples(packet)?;
         let mut rows: Vec<_> = planes.extend(samples).collect();
         rows.iter_mut().for_each(|row| row.fill(0.0));
@@ -120,7 +121,10 @@ impl OpusDecoder {
                 return None;
             }
             for (index, (start, len)) in frames.into_iter().enumerate() {
-                layers.decode(toc, packet.get(start..start + len)?)?;
+                layers.decode(toc, packet.get(start..start + len)?, is_heard)?;
+                if !is_heard {
+                    continue;
+                }
                 // A mono stream takes the mean of a stereo frame.
                 let mixed = layers.rows().len() / channels;
                 let gain = self.setup.gain / mixed as f32;

@@ -25,6 +25,9 @@ const KAISER_BETA: f64 = 9.0;
 /// Enough for the longest delay and the reach behind it.
 const KEPT_SAMPLES: usize = 20;
 
+/// The sums of this many inputs stay in registers. It divides 10 ms at each of SILK's rates.
+const RUN_SAMPLES: usize = 40;
+
 #[derive(Default)]
 pub(super) struct Silk {
     decoder: Box<SilkDecoder>,
@@ -92,18 +95,19 @@ impl Silk {
     /// Adds the last frame to each channel of `rows`.
     pub fn add_to(&self, rows: &mut [f32], frame_samples: usize) {
         let factor = self.phases.len();
-        let mut sums = vec![0.0; frame_samples / factor];
         for (row, input) in rows.chunks_mut(frame_samples).zip(&self.inputs) {
-            for (phase, weights) in self.phases.iter().enumerate() {
-                sums.fill(0.0);
-                for (shifted, weight) in input[self.first_input..].windows(sums.len()).zip(weights)
-                {
-                    for (sum, sample) in sums.iter_mut().zip(shifted) {
-                        *sum += weight * sample;
+            for (run, outputs) in row.chunks_exact_mut(factor * RUN_SAMPLES).enumerate() {
+                let input = &input[self.first_input + run * RUN_SAMPLES..];
+                for (phase, weights) in self.phases.iter().enumerate() {
+                    let mut sums = [0.0; RUN_SAMPLES];
+                    for (shifted, weight) in input.array_windows::<RUN_SAMPLES>().zip(weights) {
+                        for (sum, sample) in sums.iter_mut().zip(shifted) {
+                            *sum += weight * sample;
+                        }
                     }
-                }
-                for (outputs, sum) in row.chunks_exact_mut(factor).zip(&sums) {
-                    outputs[phase] += sum;
+                    for (outputs, sum) in outputs.chunks_exact_mut(factor).zip(sums) {
+                        outputs[phase] += sum;
+                    }
                 }
             }
         }
