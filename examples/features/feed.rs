@@ -138,23 +138,18 @@ impl Feed {
         };
         let (mut mixed, mut has_more) = (Vec::new(), true);
         while has_more && self.block[0].len() < samples {
-            match self.reader.next_block()? {
-                Some(decoded) if decoded.nrows() > self.block.len() => {
-                    self.downmixer.push(decoded, &mut mixed);
+            if self.block.len() < self.reader.channels() {
+                mixed.clear();
+                has_more = self.downmixer.pull(&mut self.reader, &mut mixed)?;
+                append(0, &mixed, &mut self.block);
+            } else if let Some(decoded) = self.reader.next_block()? {
+                for (index, row) in decoded.outer_iter().enumerate() {
+                    let row = row.as_slice().expect("a reader's rows are contiguous");
+                    append(index, row, &mut self.block);
                 }
-                Some(decoded) => {
-                    for (index, row) in decoded.outer_iter().enumerate() {
-                        let row = row.as_slice().expect("a reader's rows are contiguous");
-                        append(index, row, &mut self.block);
-                    }
-                }
-                None => {
-                    self.downmixer.finish(&mut mixed);
-                    has_more = false;
-                }
+            } else {
+                has_more = false;
             }
-            append(0, &mixed, &mut self.block);
-            mixed.clear();
         }
         if !has_more {
             for (resampler, channel) in self.resamplers.iter_mut().zip(&mut self.block) {

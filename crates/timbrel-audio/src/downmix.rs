@@ -3,6 +3,7 @@
 use ndarray::{Array1, ArrayView2};
 
 use crate::rows::{rows, sum_pairs};
+use crate::{Reader, Result};
 
 /// The samples on which polarity is judged: 0.7 s at 44.1 kHz.
 const WINDOW_SAMPLES: usize = 1 << 15;
@@ -78,6 +79,16 @@ impl Downmixer {
     pub fn finish(&mut self, output: &mut Vec<f32>) {
         self.mix(self.len(), output);
         self.polarities = Polarities::default();
+    }
+
+    /// Pushes the next block of `reader`, or finishes at its end. Tells whether there was a block.
+    pub fn pull(&mut self, reader: &mut Reader, output: &mut Vec<f32>) -> Result<bool> {
+        let block = reader.next_block()?;
+        match block {
+            Some(block) => self.push(block, output),
+            None => self.finish(output),
+        }
+        Ok(block.is_some())
     }
 
     fn len(&self) -> usize {

@@ -107,13 +107,7 @@ impl MonoReader {
     /// Decodes once, and appends to `block` whatever that completes.
     fn advance(&mut self) -> Result<()> {
         self.mixed.clear();
-        match self.reader.next_block()? {
-            Some(decoded) => self.downmixer.push(decoded, &mut self.mixed),
-            None => {
-                self.downmixer.finish(&mut self.mixed);
-                self.is_finished = true;
-            }
-        }
+        self.is_finished = !self.downmixer.pull(&mut self.reader, &mut self.mixed)?;
         self.resampler.push(&self.mixed, &mut self.block);
         if self.is_finished {
             self.resampler.finish(&mut self.block);

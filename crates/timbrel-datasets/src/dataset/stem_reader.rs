@@ -60,14 +60,12 @@ impl<'a> StemReader<'a> {
 
     /// Hands any samples that are ready to `receive`. False with the last. Damage is an error.
     pub fn next_block(&mut self, receive: &mut dyn FnMut(ArrayView2<f32>)) -> Result<bool, Error> {
-        let block = self.reader.next_block()?;
-        let more = block.is_some();
         let mut mixed = Vec::new();
-        match block {
-            Some(block) if block.nrows() == self.channels => receive(block),
-            Some(block) => self.downmixer.push(block, &mut mixed),
-            None => self.downmixer.finish(&mut mixed),
-        }
+        let more = if self.channels < self.reader.channels() {
+            self.downmixer.pull(&mut self.reader, &mut mixed)?
+        } else {
+            self.reader.next_block()?.map(&mut *receive).is_some()
+        };
         if !mixed.is_empty() {
             receive(aview1(&mixed).insert_axis(Axis(0)));
         }
