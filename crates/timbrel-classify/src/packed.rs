@@ -46,7 +46,7 @@ impl Packed for Array2<f32> {
 /// Each list is its length as `u32`, and then its pairs of a `u32` and an `f64`.
 impl Packed for Vec<Vec<(usize, f64)>> {
     fn pack(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(self.iter().map(|list| 4 + 12 * list.len()).sum());
         for list in self {
             bytes.extend((list.len() as u32).to_le_bytes());
             for &(index, value) in list {

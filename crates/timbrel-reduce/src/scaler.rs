@@ -169,7 +169,9 @@ impl Scaler {
         reader.require(
             scaler.offsets.len() == scaler.factors.len()
                 && is_finite
-                && scaler.factors.iter().all(|&factor| factor > 0.0),
+                && scaler
+                    .factors
+                    .fold(true, |all, &factor| all & (factor > 0.0)),
         )?;
         Ok(scaler)
     }
@@ -179,7 +181,7 @@ impl Stored for Scaler {
     fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut writer = Writer::new("scaler");
         self.write(&mut writer);
-        writer.finish()
+        Ok(writer.finish()?.concat())
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self> {

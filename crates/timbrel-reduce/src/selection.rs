@@ -113,7 +113,7 @@ impl Stored for Selection {
         let mut writer = Writer::new("selection");
         writer.add("columns", columns.view());
         writer.add("input_columns", aview0(&input_columns));
-        writer.finish()
+        Ok(writer.finish()?.concat())
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self> {

@@ -1,6 +1,7 @@
 //! Fitted things to and from bytes and files, as versioned safetensors.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::io::Write;
 use std::path::Path;
@@ -8,7 +9,8 @@ use std::path::Path;
 use atomic_write_file::AtomicWriteFile;
 use bytemuck::Pod;
 use ndarray::{Array, ArrayView, Dimension, IxDyn};
-use safetensors::{Dtype, SafeTensors, View};
+use safetensors::tensor::{Metadata, TensorInfo};
+use safetensors::{Dtype, SafeTensors};
 
 use crate::error::{Error, Result};
 
@@ -35,11 +37,7 @@ pub trait Stored: Sized {
 
     /// Writes its file. A failure leaves any earlier file as it was.
     fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (path, bytes) = (path.as_ref(), self.to_bytes()?);
-        let write = |mut file: AtomicWriteFile| file.write_all(&bytes).and_then(|()| file.commit());
-        AtomicWriteFile::open(path)
-            .and_then(write)
-            .map_err(|cause| Error::in_file(path, cause))
+        replace(path.as_ref(), &[self.to_bytes()?.into()])
     }
 
     /// Reads what [`save`](Self::save) wrote.
@@ -71,32 +69,16 @@ impl Number for u64 {
 }
 
 struct Tensor<'a> {
+    name: &'static str,
     dtype: Dtype,
     shape: Vec<usize>,
     bytes: &'a [u8],
 }
 
-impl View for Tensor<'_> {
-    fn dtype(&self) -> Dtype {
-        self.dtype
-    }
-
-    fn shape(&self) -> &[usize] {
-        &self.shape
-    }
-
-    fn data(&self) -> Cow<'_, [u8]> {
-        self.bytes.into()
-    }
-
-    fn data_len(&self) -> usize {
-        self.bytes.len()
-    }
-}
-
+/// Lays out a file as safetensors does, but without copying the arrays, which can be gigabytes.
 pub(crate) struct Writer<'a> {
     kind: &'static str,
-    tensors: Vec<(&'static str, Tensor<'a>)>,
+    tensors: Vec<Tensor<'a>>,
 }
 
 impl<'a> Writer<'a> {
@@ -112,26 +94,53 @@ impl<'a> Writer<'a> {
         name: &'static str,
         values: ArrayView<'a, T, D>,
     ) {
-        let bytes = bytemuck::cast_slice(
-            values
-                .to_slice()
-                .expect("fitted arrays are in standard layout"),
-        );
-        self.tensors.push((
+        let slice = values.to_slice();
+        self.tensors.push(Tensor {
             name,
-            Tensor {
-                dtype: T::DTYPE,
-                shape: values.shape().to_vec(),
-                bytes,
-            },
-        ));
+            dtype: T::DTYPE,
+            shape: values.shape().to_vec(),
+            bytes: bytemuck::cast_slice(slice.expect("fitted arrays are in standard layout")),
+        });
     }
 
-    pub fn finish(self) -> Result<Vec<u8>> {
-        let metadata = HashMap::from([(FORMAT_KEY.to_owned(), format!("{} {VERSION}", self.kind))]);
-        safetensors::serialize(self.tensors, Some(metadata))
-            .map_err(|cause| unusable(self.kind, cause))
+    pub fn finish(mut self) -> Result<Parts<'a>> {
+        // With the widest numbers first, every array is aligned.
+        self.tensors
+            .sort_by_key(|tensor| (Reverse(tensor.dtype), tensor.name));
+        let mut end = 0;
+        let infos = self.tensors.iter().map(|tensor| {
+            end += tensor.bytes.len();
+            let info = TensorInfo {
+                dtype: tensor.dtype,
+                shape: tensor.shape.clone(),
+                data_offsets: (end - tensor.bytes.len(), end),
+            };
+            (tensor.name.to_owned(), info)
+        });
+        let format = HashMap::from([(FORMAT_KEY.to_owned(), format!("{} {VERSION}", self.kind))]);
+        let metadata = Metadata::new(Some(format), infos.collect())
+            .map_err(|cause| unusable(self.kind, cause))?;
+        let mut header =
+            serde_json::to_vec(&metadata).map_err(|cause| unusable(self.kind, cause))?;
+        header.resize(header.len().next_multiple_of(8), b' ');
+        header.splice(..0, (header.len() as u64).to_le_bytes());
+        let arrays = self.tensors.iter().map(|tensor| tensor.bytes.into());
+        Ok([header.into()].into_iter().chain(arrays).collect())
     }
+}
+
+/// The contents of a file, in order.
+pub(crate) type Parts<'a> = Vec<Cow<'a, [u8]>>;
+
+/// Replaces a file whole or not at all.
+pub(crate) fn replace(path: &Path, parts: &[Cow<'_, [u8]>]) -> Result<()> {
+    let write = |mut file: AtomicWriteFile| {
+        parts.iter().try_for_each(|part| file.write_all(part))?;
+        file.commit()
+    };
+    AtomicWriteFile::open(path)
+        .and_then(write)
+        .map_err(|cause| Error::in_file(path, cause))
 }
 
 pub(crate) struct Reader<'a> {

@@ -13,6 +13,8 @@ mod projection;
 mod settings;
 mod tiles;
 
+use std::path::Path;
+
 use ndarray::{Array1, Array2, aview0, aview1};
 
 pub use settings::{Keep, PcaSettings};
@@ -20,7 +22,7 @@ pub use settings::{Keep, PcaSettings};
 use crate::error::{Error, Result, check_count};
 use crate::scaler::Scaler;
 use crate::source::{Block, Element, Source, with_array};
-use crate::stored::{Reader, Stored, Writer};
+use crate::stored::{Parts, Reader, Stored, Writer, replace};
 
 const NAME_SEPARATOR: &str = "\0";
 
@@ -126,10 +128,9 @@ impl Pca {
     pub fn components(&self) -> Block<'_> {
         with_array!(&self.basis, basis => Element::wrap(basis.t().into()))
     }
-}
 
-impl Stored for Pca {
-    fn to_bytes(&self) -> Result<Vec<u8>> {
+    /// Gives `take` the contents of its file.
+    fn with_parts<T>(&self, take: impl FnOnce(Parts) -> Result<T>) -> Result<T> {
         let whiten = u64::from(self.whiten);
         let names = self.column_names().map(|names| names.join(NAME_SEPARATOR));
         let mut writer = Writer::new("pca");
@@ -142,7 +143,17 @@ impl Stored for Pca {
         writer.add("total_squares", aview0(&self.spectrum.total_squares));
         writer.add("rows", aview0(&self.spectrum.rows));
         writer.add("whiten", aview0(&whiten));
-        writer.finish()
+        take(writer.finish()?)
+    }
+}
+
+impl Stored for Pca {
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.with_parts(|parts| Ok(parts.concat()))
+    }
+
+    fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.with_parts(|parts| replace(path.as_ref(), &parts))
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self> {

@@ -4,6 +4,7 @@ use std::fmt::Debug;
 
 use ndarray::{Array2, Array3, array};
 use ndarray_npy::write_npy;
+use safetensors::SafeTensors;
 use timbrel_reduce::*;
 
 use crate::{answers, assert_projections, assert_refused, matrix};
@@ -82,6 +83,11 @@ fn assert_stored<T: Stored + PartialEq + Debug>(fitted: T, kind: &str) {
     fitted.save(&path).unwrap();
     assert_eq!(T::load(&path).unwrap(), fitted);
     let bytes = fitted.to_bytes().unwrap();
+    assert!(bytes == std::fs::read(&path).unwrap());
+    // The layout is the one that safetensors itself would choose.
+    let (_, header) = SafeTensors::read_metadata(&bytes).unwrap();
+    let tensors = SafeTensors::deserialize(&bytes).unwrap().tensors();
+    assert!(bytes == safetensors::serialize(tensors, header.metadata().clone()).unwrap());
     assert_refused(
         T::from_bytes(&replaced(
             &bytes,
