@@ -48,6 +48,9 @@ pub(super) fn affordable_vectors(source: &dyn Source, kept: usize) -> Option<usi
 
 /// Whether the columns' variances alone prove that the last kept component drowns in `f32`.
 pub(super) fn needs_double(variances: &Array1<f64>, kept: usize, short: usize) -> bool {
+    if kept == 1 {
+        return false;
+    }
     // The first component has at least the largest column's variance, and the next share the rest.
     let largest = variances.fold(0.0, |largest: f64, &variance| largest.max(variance));
     let last = (variances.sum() - largest) / (kept - 1) as f64;
