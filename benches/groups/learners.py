@@ -243,8 +243,7 @@ def jobs() -> Iterator[Job]:
     network = MLPClassifier(max_iter=30, random_state=0)
     few, many = partial(synthetic, 300, 1000, 25), partial(synthetic, 67_050, 2863, 25)
     for suffix, table in (("", irmas), ("-small", few), ("-large", many)):
-        if suffix != "-large":
-            yield f"svm-example{suffix}", svm(5, 0.1, table=table, options="--paper")
+        yield f"svm-example{suffix}", svm(5, 0.1, table=table, options="--paper")
         yield f"neighbours-example{suffix}", neighbours(105, table=table, options="--model knn --paper")
         yield f"trees-example{suffix}", trees(table=table, options="--model trees")
         yield f"mlp-example{suffix}", partial(learner, {}, network, table=table, options="--model mlp --epochs 30")
