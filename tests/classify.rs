@@ -5,8 +5,8 @@ mod support;
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::{Value, json};
-use support::{example, fails, real_data, succeeds};
+use serde_json::json;
+use support::{example, fails, real_data, report, succeeds};
 
 /// Three classes that the second column parts, though it is tiny beside the first.
 fn table() -> String {
@@ -35,10 +35,6 @@ fn classify(folder: &Path, train: &str, test: Option<&str>, options: &str) -> Co
     }
     command.current_dir(folder).args(options.split_whitespace());
     command
-}
-
-fn report(mut command: Command) -> Value {
-    serde_json::from_str(&succeeds(command.arg("--json"))).unwrap()
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::process::Command;
 use common::tagging::Recognizer;
 use ndarray::Array2;
 use serde_json::{Value, json};
-use support::{example, fails, succeeds};
+use support::{example, fails, report, succeeds};
 
 const CLIPS: usize = 12;
 
@@ -35,10 +35,6 @@ fn evaluate(folder: &Path, table: &str, options: &str) -> Command {
         .arg("labels.csv")
         .args(options.split_whitespace());
     command
-}
-
-fn report(mut command: Command) -> Value {
-    serde_json::from_str(&succeeds(command.arg("--json"))).unwrap()
 }
 
 #[test]

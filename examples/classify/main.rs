@@ -11,9 +11,8 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use common::cli::{progress_bar, warn};
 use common::output;
-use timbrel_classify::Classes;
 use timbrel_classify::metrics::{Bootstrap, Confusion, mean_of_defined};
-use timbrel_classify::{Folds, GridSearch};
+use timbrel_classify::{Classes, Folds, GridSearch};
 use timbrel_datasets::table::{FeatureTable, Roles};
 use timbrel_plot::ConfusionMatrix;
 
@@ -42,31 +41,9 @@ fn classify(options: &Options) -> Result<()> {
         options.test.is_some() || candidates.len() == 1,
         "a grid search needs --test, as the folds that choose the best settings also flatter them"
     );
-    let roles = Roles {
-        needs_label: true,
-        group: options.group.clone(),
-        ignored: options.ignore.clone(),
-        ignore_option: "--ignore",
-    };
-    let train = FeatureTable::read(&options.train, &roles)?;
+    let (train, test) = read_tables(options)?;
     let in_train = || train.path.display().to_string();
-    if let Some(group) = &options.group {
-        ensure!(
-            !train.groups.is_empty(),
-            "{} has no column named {group:?}",
-            in_train()
-        );
-    }
     let (mut classes, labels) = Classes::of_training(&train.labels).with_context(in_train)?;
-    let test = options
-        .test
-        .as_ref()
-        .map(|path| FeatureTable::read(path, &roles)?.aligned_with(&train))
-        .transpose()?;
-    train.check_ignored(test.as_ref())?;
-    if let Some(test) = &test {
-        check_groups(options, &train, test)?;
-    }
     let truth = match &test {
         Some(test) => {
             test_labels(test, &mut classes).with_context(|| test.path.display().to_string())?
@@ -135,6 +112,34 @@ fn classify(options: &Options) -> Result<()> {
             .save(path)?;
     }
     Ok(writeln!(stdout(), "{text}")?)
+}
+
+/// The training table, and any test table with its columns in the same order.
+fn read_tables(options: &Options) -> Result<(FeatureTable, Option<FeatureTable>)> {
+    let roles = Roles {
+        needs_label: true,
+        group: options.group.clone(),
+        ignored: options.ignore.clone(),
+        ignore_option: "--ignore",
+    };
+    let train = FeatureTable::read(&options.train, &roles)?;
+    if let Some(group) = &options.group {
+        ensure!(
+            !train.groups.is_empty(),
+            "{} has no column named {group:?}",
+            train.path.display()
+        );
+    }
+    let test = options
+        .test
+        .as_ref()
+        .map(|path| FeatureTable::read(path, &roles)?.aligned_with(&train))
+        .transpose()?;
+    train.check_ignored(test.as_ref())?;
+    if let Some(test) = &test {
+        check_groups(options, &train, test)?;
+    }
+    Ok((train, test))
 }
 
 fn check_groups(options: &Options, train: &FeatureTable, test: &FeatureTable) -> Result<()> {

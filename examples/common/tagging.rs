@@ -7,12 +7,12 @@ use anyhow::{Context, Result};
 use ndarray::{Array3, ArrayView2};
 use timbrel_audio::Reader;
 use timbrel_features::Extractor;
+use timbrel_features::cache::hash;
 use timbrel_models::{Model, Tagger, Tags, Window};
 
 use crate::cli::warn;
 use crate::clip_audio::read_blocks;
 use crate::reduced::Reducer;
-use timbrel_features::cache::hash;
 
 /// The windows' worth of a file that reaches the tagger at once, for each thread.
 const CLIPS_A_BLOCK: usize = 8;

@@ -81,40 +81,7 @@ fn run(args: &Args) -> Result<()> {
             .map(|file| Ok(file?))
             .collect(),
     };
-    for (is_given, option) in [
-        (args.plot.is_some(), "--plot"),
-        (args.audacity, "--audacity"),
-        (args.live, "--live"),
-    ] {
-        ensure!(
-            !is_given || files.len() == 1,
-            "{option} is for one file, and there are {}: name only one",
-            files.len()
-        );
-    }
-    check_paths(
-        files.iter().flatten().chain(&args.model),
-        args.plot.iter().chain(&args.out),
-    )?;
-
-    if let Some(plot) = &args.plot {
-        ensure!(
-            has_extension(plot, "png"),
-            "--plot would write a picture to {}: name a .png file",
-            plot.display()
-        );
-    }
-    if let Some(out) = &args.out {
-        ensure!(
-            !(args.json && has_extension(out, "csv")),
-            "--json would write JSON to {}: name a .jsonl file",
-            out.display()
-        );
-        ensure!(
-            !args.inputs.contains(&STANDARD_INPUT.into()),
-            "--out knows files by name, and standard input has none: redirect the output instead"
-        );
-    }
+    args.check(&files)?;
 
     let mut files = args.shard.select(files);
     // Only the first shard has the header, so that the shards, joined, equal one run.
@@ -189,6 +156,45 @@ fn has_extension(path: &Path, extension: &str) -> bool {
 }
 
 impl Args {
+    /// Refuses options that do not suit each other or the `files`.
+    fn check(&self, files: &[Result<PathBuf>]) -> Result<()> {
+        for (is_given, option) in [
+            (self.plot.is_some(), "--plot"),
+            (self.audacity, "--audacity"),
+            (self.live, "--live"),
+        ] {
+            ensure!(
+                !is_given || files.len() == 1,
+                "{option} is for one file, and there are {}: name only one",
+                files.len()
+            );
+        }
+        check_paths(
+            files.iter().flatten().chain(&self.model),
+            self.plot.iter().chain(&self.out),
+        )?;
+
+        if let Some(plot) = &self.plot {
+            ensure!(
+                has_extension(plot, "png"),
+                "--plot would write a picture to {}: name a .png file",
+                plot.display()
+            );
+        }
+        if let Some(out) = &self.out {
+            ensure!(
+                !(self.json && has_extension(out, "csv")),
+                "--json would write JSON to {}: name a .jsonl file",
+                out.display()
+            );
+            ensure!(
+                !self.inputs.contains(&STANDARD_INPUT.into()),
+                "--out knows files by name, and standard input has none: redirect the output instead"
+            );
+        }
+        Ok(())
+    }
+
     fn format(&self) -> Format {
         if self.audacity {
             Format::Audacity

@@ -32,6 +32,11 @@ pub fn succeeds(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
+/// What a command that must succeed prints with `--json`.
+pub fn report(mut command: Command) -> serde_json::Value {
+    serde_json::from_str(&succeeds(command.arg("--json"))).unwrap()
+}
+
 /// Standard error of a command that must fail without a panic.
 pub fn fails(command: &mut Command) -> String {
     let output = command.output().unwrap();

@@ -127,6 +127,13 @@ impl Leak {
 
 impl fmt::Display for Audit {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.write_amounts(out)?;
+        self.write_leaks(out)
+    }
+}
+
+impl Audit {
+    fn write_amounts(&self, out: &mut fmt::Formatter) -> fmt::Result {
         const CORNER: &str = "clips (minutes)";
         let width = self
             .classes
@@ -157,7 +164,10 @@ impl fmt::Display for Audit {
                 self.unsplit_clips
             )?;
         }
+        Ok(())
+    }
 
+    fn write_leaks(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let leaks = [
             ("artist", &self.artists),
             ("song", &self.songs),

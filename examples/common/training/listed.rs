@@ -11,13 +11,12 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 use timbrel_audio::{Reader, looped};
 use timbrel_datasets::{Clips, Shares, Split};
+use timbrel_features::cache::{Content, FeatureCache, hash};
 use timbrel_models::{Clip, Tagger};
 
 use super::{Example, Examples};
-
 use crate::cli::{progress_bar, warn};
 use crate::clip_audio::read_blocks;
-use timbrel_features::cache::{Content, FeatureCache, hash};
 
 /// A stretch this far under the loudest of its file does not deserve the file's labels.
 const AUDIBLE_RANGE_DB: f32 = 30.0;

@@ -9,10 +9,9 @@ use anyhow::Result;
 use ndarray::{Array2, Array3, Axis};
 use rayon::prelude::*;
 use timbrel_classify::metrics::{Ranking, mean_of_defined};
+use timbrel_features::cache::hash;
 use timbrel_features::{Channels, Feature, Floor, Framing, Mel, Recipe};
 use timbrel_models::{Batch, Clip, Network};
-
-use timbrel_features::cache::hash;
 
 /// The audio that our tagger sees at once: 128 frames, or just over 3 s.
 pub const TAGGER_CLIP: Clip = Clip {

@@ -1,3 +1,5 @@
+//! The learners beside scikit-learn's answers, on bad input, and on disk.
+
 use std::fmt::Debug;
 
 use ndarray::{Array2, ArrayView2, Axis, array, concatenate};

@@ -1,3 +1,5 @@
+//! The metrics beside scikit-learn's answers, and on bad input.
+
 use ndarray::{Array2, Axis, array, concatenate};
 use serde_json::{Value, json};
 use timbrel_classify::metrics::*;

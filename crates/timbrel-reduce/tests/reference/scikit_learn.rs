@@ -1,3 +1,5 @@
+//! Scaling, PCA and selection beside scikit-learn's answers.
+
 use ndarray::{Array, Array1, Array2, Axis, Dimension, array};
 use serde_json::Value;
 use timbrel_reduce::*;
