@@ -229,7 +229,7 @@ def jobs() -> Iterator[Job]:
     # Up to 30 s, these decode more so that their noise is exact.
     for codec in ("aac", "opus", "opus-speech"):
         yield f"{codec}-offset-30s", partial(read_part, codec, 30)
-    for codec in ("mp3", "opus"):
+    for codec in ("mp3", "vorbis", "opus"):
         yield f"{codec}-blocks-10min", partial(read_blocks, codec)
     yield "wav-to-mono-16000", read_mono
     yield "mp3-to-mono-16000-10min", read_mp3_as_mono

@@ -275,7 +275,9 @@ impl Flac {
         len: u64,
     ) -> io::Result<Option<u64>> {
         let frames = self.total_samples / self.block_samples.max(1);
-        if self.sync[1] & 1 != 0 || frames == 0 || !self.ends_as_stated(source, len)? {
+        let is_variable = self.sync[1] & 1 != 0;
+        let can_stride = frames * self.least_frame_bytes >= LEAST_STRIDE_BYTES;
+        if is_variable || !can_stride || !self.ends_as_stated(source, len)? {
             return find_stream(source, bytes);
         }
         let (mut place, mut number) = (bytes.start, 0);
