@@ -41,6 +41,19 @@ for subject in birds mammals insects household; do
     join_files "recordings/nonmusic/$subject.wav" 90
 done
 
+# Crowds are no choir, and steps and blows are no drums.
+unpack 0ad-data btanks-data
+unzip -qn "$(files 0ad-data -name public.zip)" 'audio/*' -d packages/0ad-data
+for subject in ambient/{building/amb_{farm,port,trade},dayscape,water,weather} actor/{fauna,human,mounted,ship,singlesteps} \
+  attack/{destruction,fire,impact,siege,weapon} resource/{construction,gathering,lumbering,mining} voice/napatan; do
+  files 0ad-data -path "*/audio/$subject*.ogg" | join_files "recordings/nonmusic/${subject//\//-}.wav" 120
+done
+files btanks-data -path '*/sounds/*' -name '*.ogg' ! -path '*/menu/*' | join_files recordings/nonmusic/machines.wav 120
+
+# Test tones of 4 s, steady and then as beeps.
+tone="sin(2*PI*55*pow(1.37,floor(mod(t,64)/4))*t)*if(lt(t,64),1,lt(mod(t,1),0.05+floor(t/4)/80))"
+convert recordings/nonmusic/tones.wav -f lavfi -i "aevalsrc='0.3*$tone':s=16000:d=128"
+
 for hz in 50 60; do
   hum="0.3*sin(2*PI*$hz*t)+0.1*(1+sin(t/3))*sin(4*PI*$hz*t)+0.05*(1+cos(t/2))*sin(6*PI*$hz*t)"
   convert "recordings/nonmusic/hum-$hz.wav" -f lavfi -i "aevalsrc=$hum+0.02*sin(t/5)*sgn(sin(2*PI*$hz*t)):s=16000:d=30"
@@ -86,9 +99,8 @@ for artist in muldjord sectoid; do
   done | ensemble ,,,,0,0,0,0,0, rock
 done
 
-unpack 0ad-data freecol marsshooter-data
-unzip -qjn "$(files 0ad-data -name public.zip)" 'audio/music/*' -d packages/0ad-data/music
-files 0ad-data/music -name '*.ogg' -size +2000k ! -name 'Taiko*' | ensemble ,,,,,,,,0,0 acoustic
+unpack freecol marsshooter-data
+files 0ad-data/audio/music -name '*.ogg' -size +2000k ! -name 'Taiko*' | ensemble ,,,,,,,,0,0 acoustic
 files freecol -path '*/music/*' -size +3000k | ensemble ,,0,0,,,,,0,0 classical
 files marsshooter-data -path '*/music/*' -name '*.ogg' | ensemble ,1,,1,,,0,0,, metal
 
