@@ -21,9 +21,13 @@ const SILENT_ENSEMBLE_RMS: f32 = 0.015;
 const HISS_ONLY_SHARE: f32 = 0.12;
 /// Unlabelled sounds that are speech or everyday sounds: alone, and beside instruments.
 const NOISE_SHARES: [f32; 2] = [0.65, 0.15];
-/// Ensembles that get one more instrument, and their own gain.
-const GUEST_SHARE: f32 = 0.6;
-const ENSEMBLE_GAIN_DB: RangeInclusive<f32> = -4.0..=3.0;
+/// Ensembles that get one more instrument, and those that get a second.
+const GUEST_SHARES: [f32; 2] = [0.7, 0.25];
+/// An ensemble's own gain. It is several instruments, so it is louder than a guest.
+const ENSEMBLE_GAIN_DB: RangeInclusive<f32> = -2.0..=7.0;
+/// Ensembles without drums that get drums and a bass. Most recorded ones with drums are electronic,
+/// which alone would teach that real horns over a beat are a synth.
+const RHYTHM_SECTION_SHARE: f32 = 0.3;
 /// How often each of these plays in a band. Up to two other classes join them.
 const BAND: [(Family, f32); 4] = [
     (Family::Drums, 0.8),
@@ -221,15 +225,30 @@ impl<'a> Arrangement<'a> {
             .map(|&label| label == Some(true))
             .collect();
         self.doubtful = ensemble.labels.iter().map(Option::is_none).collect();
-        // A guest of an unknown class would only ever teach that its class plays in such music.
-        let absent = (0..self.labels.len()).filter(|&class| ensemble.labels[class] == Some(false));
-        if let Some(guest) = absent
-            .choose(&mut self.random)
-            .filter(|_| self.random.chance(GUEST_SHARE))
-        {
-            self.add(Role::Class(guest), None);
-        }
+        self.add_guests();
         true
+    }
+
+    /// Instruments that join a recorded ensemble.
+    fn add_guests(&mut self) {
+        let rhythm = [Family::Drums, Family::Bass].map(|family| self.studio.class_of(family));
+        if let [Some(drums), Some(bass)] = rhythm
+            && !self.labels[drums]
+            && self.random.chance(RHYTHM_SECTION_SHARE)
+        {
+            self.add(Role::Class(drums), None);
+            self.add(Role::Class(bass), None);
+        }
+        // A guest of an unknown class would only ever teach that its class plays in such music.
+        let mut absent: Vec<_> = (0..self.labels.len())
+            .filter(|&class| !self.labels[class] && !self.doubtful[class])
+            .collect();
+        absent.shuffle(&mut self.random);
+        for (guest, share) in absent.into_iter().zip(GUEST_SHARES) {
+            if self.random.chance(share) {
+                self.add(Role::Class(guest), None);
+            }
+        }
     }
 
     /// Parts of one song at one time, each on an instrument of its own.

@@ -145,7 +145,7 @@ impl Settings {
             samples,
             class_count_weights: vec![0.22, 0.24, 0.24, 0.18, 0.09, 0.03],
             empty_share: 0.05,
-            ensemble_share: 0.21,
+            ensemble_share: 0.25,
             song_share: 0.3,
             orchestra_share: 0.4,
             singer_share: 0.25,
