@@ -9,6 +9,8 @@ use crate::{Error, Head, Model};
 const HIGH_THRESHOLDS: [f32; 3] = [0.98, 0.99, 0.995];
 /// A class with fewer examples than this, present or absent, has no say in any threshold.
 const FEWEST_EXAMPLES: usize = 20;
+/// Mean F1s this close are equal, as far as a few thousand examples can tell.
+const F1_TOLERANCE: f64 = 0.005;
 /// The pull of the fitted line towards leaving the scores alone, in examples.
 const PRIOR: f64 = 10.0;
 
@@ -16,11 +18,12 @@ impl Model {
     /// Calibrates a sigmoid head from its `scores` on held-out examples, as (example, class).
     ///
     /// One slope and offset for all logits are fitted to the labels and folded into the output
-    /// layer, and one threshold from 0.3 up is chosen for the best mean F1. A line or a threshold
-    /// for each class would learn the few performers that were held out. A class's threshold then
-    /// rises, to 0.995 at most, until the share of its reports that `precisions` gives is right:
-    /// 0.5 silences a class at chance, and 0 leaves a class alone. A class with under 20 examples,
-    /// present or absent, cannot show more than 0.5. A softmax head is left as it is.
+    /// layer, and one threshold from 0.3 up is chosen: of those within 0.005 of the best mean F1,
+    /// the nearest to a half. A line or a threshold for each class would learn the few performers
+    /// that were held out. A class's threshold then rises, to 0.995 at most, until the share of its
+    /// reports that `precisions` gives is right, or 20 or more all are: 0.5 silences a class at
+    /// chance, and 0 leaves a class alone. A class with under 20 examples, present or absent,
+    /// cannot show more than 0.5. A softmax head is left as it is.
     ///
     /// # Errors
     /// [`Error::Input`] if the shapes differ or a score is not from 0 to 1, and [`Error::Setting`]
@@ -136,11 +139,28 @@ impl Outcomes {
         2.0 * hits / (hits + alarms + self.0[0].len() as f64)
     }
 
-    /// One more alarm is assumed, so that a few lucky reports prove nothing.
-    fn precision(&self, threshold: f32) -> f64 {
+    /// One more alarm is assumed, so that a few lucky reports prove nothing. Many without an alarm
+    /// pass, since a small validation could otherwise never show a high precision.
+    fn shows(&self, precision: f64, threshold: f32) -> bool {
         let [hits, alarms] = self.hits_and_alarms(threshold);
-        hits / (hits + alarms + 1.0)
+        hits / (hits + alarms + 1.0) >= precision || alarms == 0.0 && hits >= FEWEST_EXAMPLES as f64
     }
+}
+
+fn usual_thresholds() -> impl Iterator<Item = f32> {
+    (6..=19).map(|step| step as f32 / 20.0)
+}
+
+fn shared_threshold(classes: &[&Outcomes]) -> f32 {
+    let mean_f1 = |threshold: f32| {
+        let sum: f64 = classes.iter().map(|class| class.f1(threshold)).sum();
+        sum / classes.len().max(1) as f64
+    };
+    let best = usual_thresholds().map(mean_f1).fold(0.0, f64::max);
+    usual_thresholds()
+        .filter(|&threshold| mean_f1(threshold) >= best - F1_TOLERANCE)
+        .min_by(|left, right| (left - 0.5).abs().total_cmp(&(right - 0.5).abs()))
+        .unwrap_or(0.5)
 }
 
 fn thresholds(
@@ -152,20 +172,7 @@ fn thresholds(
     let classes: Vec<_> = columns
         .map(|(scores, truth)| Outcomes::new(scores, truth))
         .collect();
-    let steps = (6..=19).map(|step| step as f32 / 20.0);
-    // Of equally good ones, that nearest to a half.
-    let merit = |threshold: f32| {
-        let f1: f64 = classes
-            .iter()
-            .flatten()
-            .map(|class| class.f1(threshold))
-            .sum();
-        f1 - 1e-9 * f64::from(threshold - 0.5).abs()
-    };
-    let best = steps
-        .clone()
-        .max_by(|&left, &right| merit(left).total_cmp(&merit(right)));
-    let shared = best.unwrap_or(0.5);
+    let shared = shared_threshold(&classes.iter().flatten().collect::<Vec<_>>());
     let raised = |(class, &precision): (&Option<Outcomes>, &f64)| {
         let Some(class) = class else {
             return if precision > 0.5 {
@@ -178,8 +185,8 @@ fn thresholds(
         if class.hits_and_alarms(shared)[1] == 0.0 {
             return shared;
         }
-        let mut candidates = steps.clone().chain(HIGH_THRESHOLDS);
-        let found = candidates.find(|&own| own >= shared && class.precision(own) >= precision);
+        let mut candidates = usual_thresholds().chain(HIGH_THRESHOLDS);
+        let found = candidates.find(|&own| own >= shared && class.shows(precision, own));
         found.unwrap_or(HIGH_THRESHOLDS[2])
     };
     classes.iter().zip(precisions).map(raised).collect()

@@ -314,6 +314,22 @@ fn classes_share_the_best_threshold_unless_they_cannot_be_trusted() {
 }
 
 #[test]
+fn a_small_validation_gives_a_strict_class_the_first_threshold_without_an_alarm() {
+    let network = Network::new(Architecture::dense(4, &[], 2, Head::Sigmoid), 0).unwrap();
+    let model = Model::new(network, ["strict", "usual"], "four").unwrap();
+    // These are true probabilities: 30 sure examples, 10 of which 6 are right, and 260 without.
+    let example = |row: usize| match row {
+        ..30 => (0.999, true),
+        30..40 => (0.62, row < 36),
+        _ => (0.001, false),
+    };
+    let scores = Array2::from_shape_fn((300, 2), |(row, _)| example(row).0);
+    let truth = Array2::from_shape_fn((300, 2), |(row, _)| Some(example(row).1));
+    let model = model.calibrated(scores.view(), truth.view(), &[0.99, 0.5]);
+    assert_eq!(model.unwrap().thresholds(), [0.65, 0.5]);
+}
+
+#[test]
 fn the_pretrained_model_is_small_and_has_the_ten_classes() {
     let model = Model::pretrained();
     assert_eq!(
