@@ -91,6 +91,16 @@ pub fn examples(args: &Args, recipe: &Recipe, clip: Clip) -> Result<Box<dyn Exam
     settings
         .class_count_weights
         .truncate((folders.len() * 2 / 3).max(1));
+    if args.more.is_empty()
+        && !folders
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case("other"))
+    {
+        warn(format!(
+            "{} has no folder `other`, so the model will take any instrument for one of its classes; put clips of other instruments there, and speech or noise in `nonmusic`",
+            args.data.display()
+        ));
+    }
     let held_out = args.validation_soundfont.len();
     Ok(Box::new(Mixed::load(
         &sources,

@@ -95,6 +95,21 @@ fn new_classes_are_learned_from_the_pretrained_model() {
 }
 
 #[test]
+fn a_folder_without_other_instruments_is_warned_of() {
+    let folder = tempdir().unwrap();
+    write_data(folder.path());
+    let is_warned = || {
+        let arguments = "data --seconds 0.4 --steps 1 --batch 2";
+        let output = train(folder.path(), arguments).output().unwrap();
+        assert!(output.status.success());
+        String::from_utf8_lossy(&output.stderr).contains("no folder `other`")
+    };
+    assert!(is_warned());
+    write_wav(&folder.path().join("data/Other/a.wav"), &tone(700.0, 1.0));
+    assert!(!is_warned());
+}
+
+#[test]
 fn other_networks_and_features_are_trained_from_a_table() {
     let folder = tempdir().unwrap();
     write_data(folder.path());
