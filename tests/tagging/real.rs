@@ -18,7 +18,7 @@ const STRINGS: &str = "songs/hungarian-dance.ogg";
 
 #[test]
 #[ignore = "needs TIMBREL_DATA"]
-fn a_song_has_vocals_and_a_string_orchestra_only_strings() {
+fn a_song_has_vocals_and_a_string_orchestra_is_no_band() {
     let lines = recognize(&[real_data(SUNG), real_data(STRINGS)]);
     assert!(instruments(&lines[0]).contains(&"vocals"), "{}", lines[0]);
     let found = instruments(&lines[1]);
@@ -181,6 +181,32 @@ fn a_solo_of_15_seconds_is_found_in_five_minutes_of_song() {
     }
 }
 
+#[test]
+#[ignore = "needs TIMBREL_DATA"]
+fn ten_minutes_of_excerpts_raise_no_alarm_that_none_raised_alone() {
+    let (clips, _) = Clips::read(real_data("eval/songs/labels.csv")).unwrap();
+    let paths: Vec<_> = clips.clips.iter().map(|clip| &clip.path).collect();
+    let lines = recognize(&paths);
+    let read = |path| timbrel_audio::read_mono(path, RATE_HZ).unwrap().samples;
+    let excerpts: Vec<_> = paths.into_iter().map(read).collect();
+    let folder = tempdir().unwrap();
+    for (class, name) in clips.classes.iter().enumerate() {
+        let is_calm = |&at: &usize| {
+            let clip = &clips.clips[at];
+            clip.known[class] && !clip.labels[class] && !instruments(&lines[at]).contains(&&**name)
+        };
+        let calm = (0..excerpts.len()).filter(is_calm);
+        let joined = calm.flat_map(|at| &excerpts[at]).copied();
+        let samples: Vec<_> = joined.take(600 * RATE_HZ as usize).collect();
+        assert!(samples.len() > 300 * RATE_HZ as usize, "{name}");
+        let path = folder.path().join("long.wav");
+        write_wav(&path, &samples);
+        let line = &recognize(&[path])[0];
+        println!("{name}: {}", line["scores"][name]);
+        assert!(!instruments(line).contains(&&**name), "{name}");
+    }
+}
+
 /// The model was trained on most of these, so this only guards against forgetting them.
 #[test]
 #[ignore = "needs TIMBREL_DATA"]
@@ -192,7 +218,7 @@ fn speech_everyday_sounds_and_other_instruments_get_no_class() {
             .filter(|line| !instruments(line).is_empty())
             .collect();
         println!("{folder}: {} of {}", wrong.len(), lines.len());
-        assert!(10 * wrong.len() < lines.len(), "{wrong:?}");
+        assert!(wrong.is_empty(), "{wrong:?}");
     }
 }
 
