@@ -67,16 +67,18 @@ impl Architecture {
 
     /// Our tagger, for spectrograms in decibels of at least 16 rows and frames.
     ///
-    /// Five blocks find patterns. Their rows are then folded into channels, not averaged away,
+    /// Seven blocks find patterns. Their rows are then folded into channels, not averaged away,
     /// because the frequency of a pattern says much about its instrument.
     pub fn tagger(input: [usize; 3], outputs: usize) -> Self {
         let block = |channels| Conv::new(channels).normalised();
         let layers = [
             block(16).pooled().into(),
             block(48).pooled().into(),
+            block(48).into(),
             block(96).pooled().into(),
             block(128).into(),
             block(160).pooled().into(),
+            block(160).into(),
             Layer::FoldRows,
             block(320).kernel(1, 1).into(),
             block(256).kernel(1, 3).into(),

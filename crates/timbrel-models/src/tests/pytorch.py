@@ -152,7 +152,9 @@ def main() -> None:
     musdb, medleydb = dense(512, 256, 64, 32), dense(4096, 4096, 2048, 2048, 1024, 1024, 512, 256, 128, 64, 32)
     lenet = [conv(32, kernel=(5, 5)), conv(64, kernel=(5, 5)), *dense(1024)]
     tagger = [
-        *(conv(channels, channels != 128, True) for channels in (16, 48, 96, 128, 160)),
+        conv(16, True, True),
+        *(conv(channels, pool, True) for channels, pool in [(48, True), (48, False), (96, True), (128, False)]),
+        *(conv(160, pool, True) for pool in (True, False)),
         "fold-rows",
         conv(320, False, True, (1, 1)),
         conv(256, False, True, (1, 3)),
