@@ -20,7 +20,6 @@ STEMS = 5
 # A job's name, then the file's name, ffmpeg's options for making it, and the error allowed.
 CODECS = {
     "flac": ("a.flac", "", 0.0),
-    "flac-silence": ("a.flac", "-af volume=0:enable='lt(t,0.5)'", 0.0),
     "alac": ("a.m4a", "-c:a alac", 0.0),
     "mp3": ("a.mp3", "-b:a 192k -compression_level 9", 1e-4),
     "aac": ("a.m4a", "-b:a 256k -aac_coder fast", 1e-4),

@@ -72,7 +72,7 @@ FILES |= {
     "opus.mp4": (4_000, f"{OPUS} -ar 48000 -strict -2"),
     "six.opus": (MEDIUM, f"{SIX} {OPUS} -b:a 160k"),
     "loud.opus": (MEDIUM, f"-af volume=3 -sample_fmt flt {OPUS}"),
-    "speech.opus": (MEDIUM, f"{NOISY} {SPEECH} -b:a 12k -ac 1 -frame_duration 60"),
+    "speech.opus": (LONG, f"{NOISY} {SPEECH} -b:a 12k -ac 1 -frame_duration 60"),
     # It ends in silence, since ffmpeg takes its last 24 samples from the padding.
     "narrow.opus": (MEDIUM, f"{NOISY},afade=out:st=0.2:d=0.03 {SPEECH} -b:a 20k -cutoff 4000"),
     "hybrid.opus": (LONG // 3, f"{NOISY} -c:a libopus -b:a 32k"),

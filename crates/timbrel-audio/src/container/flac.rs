@@ -31,15 +31,6 @@ const MAX_FALSE_HEADERS: usize = 4;
 /// Bisection stops when the frame sought is this near.
 const NEAR_BYTES: u64 = 1 << 16;
 
-/// A header, a constant 8-bit sample and a checksum.
-const LEAST_FRAME_BYTES: u64 = 10;
-
-/// To look at one header costs about as much as to search this many bytes.
-const LEAST_STRIDE_BYTES: u64 = 1 << 15;
-
-/// A stride is at most this part of the way so far.
-const STRIDE_PARTS: u64 = 8;
-
 struct Flac {
     /// The size of every frame but the last, if frames are numbered by count.
     block_samples: u64,
@@ -47,7 +38,6 @@ struct Flac {
     raw_bytes: usize,
     /// Zero if unknown.
     total_samples: u64,
-    least_frame_bytes: u64,
     sync: [u8; 2],
     next_sample: Option<u64>,
     is_lost: bool,
@@ -76,8 +66,7 @@ fn read_metadata(source: &mut Source) -> Result<(TrackInfo, Flac), Fault> {
     let codec = Codec::from_flac_metadata(Bytes(start).skip(4)?.0)?;
     let mut info = Bytes(start);
     let block_samples = info.skip(10)?.be(2)?;
-    let least_frame_bytes = info.be(3)?.max(LEAST_FRAME_BYTES);
-    let packed = info.skip(3)?.be(8)?;
+    let packed = info.skip(6)?.be(8)?;
     let (channels, bits) = ((packed >> 41 & 7) + 1, (packed >> 36 & 31) + 1);
 
     source.skip(4)?;
@@ -93,7 +82,6 @@ fn read_metadata(source: &mut Source) -> Result<(TrackInfo, Flac), Fault> {
         block_samples,
         raw_bytes: (channels * bits.div_ceil(8)) as usize,
         total_samples: packed & ((1 << 36) - 1),
-        least_frame_bytes,
         sync: [0xff, 0xf8 | u8::from(is_variable)],
         next_sample: None,
         is_lost: false,
@@ -235,77 +223,6 @@ impl Flac {
         }
         Ok(before)
     }
-
-    /// Moves into the next header, without the cost of checking its frame.
-    fn pass_header(&self, source: &mut Source) -> io::Result<Option<Header>> {
-        while source.skip_to(&self.sync)? {
-            let header = self.parse_header(source.peek(MAX_HEADER_BYTES)?);
-            source.consume(1);
-            if header.is_some() {
-                return Ok(header);
-            }
-        }
-        Ok(None)
-    }
-
-    /// Whether the frames near the end of the file reach the very length that this stream states.
-    fn ends_as_stated(&self, source: &mut Source, len: u64) -> io::Result<bool> {
-        source.seek(len.saturating_sub(NEAR_BYTES))?;
-        while let Some(header) = self.pass_header(source)? {
-            if header.start + header.samples == self.total_samples {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// Where the first appended stream within `bytes` starts, in a file of `len` bytes.
-    ///
-    /// A frame does not tell which stream it belongs to, but its number falls at a seam. To hide
-    /// that from two probes, the rest of this stream and the next one up to the same number would
-    /// have to fit between them. So the probes stand nearer than that, and only the bytes that
-    /// they cannot vouch for are searched.
-    ///
-    /// A stream that was cut short has less of a rest. It could then hide behind one of the very
-    /// same length, which is all but silent just as far as the cut.
-    fn find_seam(
-        &self,
-        source: &mut Source,
-        bytes: Range<u64>,
-        len: u64,
-    ) -> io::Result<Option<u64>> {
-        let frames = self.total_samples / self.block_samples.max(1);
-        let is_variable = self.sync[1] & 1 != 0;
-        let can_stride = frames * self.least_frame_bytes >= LEAST_STRIDE_BYTES;
-        if is_variable || !can_stride || !self.ends_as_stated(source, len)? {
-            return find_stream(source, bytes);
-        }
-        let (mut place, mut number) = (bytes.start, 0);
-        while place < bytes.end {
-            let rest_bytes = frames.saturating_sub(number + 1) * self.least_frame_bytes;
-            let stride =
-                (rest_bytes + number * LEAST_FRAME_BYTES).min((place - bytes.start) / STRIDE_PARTS);
-            source.seek(bytes.end.min(place + stride.max(LEAST_STRIDE_BYTES)))?;
-            let next_number = match self.pass_header(source)? {
-                Some(header) if header.samples == self.block_samples => {
-                    header.start / self.block_samples
-                }
-                _ => 0,
-            };
-            if next_number <= number {
-                return find_stream(source, place..bytes.end);
-            }
-            let next = source.position();
-            let is_quiet = (next - place) / (next_number - number) < len / frames / 2;
-            if (stride < LEAST_STRIDE_BYTES || is_quiet)
-                && let Some(seam) = find_stream(source, place..next.min(bytes.end))?
-            {
-                return Ok(Some(seam));
-            }
-            (place, number) = (next, next_number);
-        }
-        Ok(None)
-    }
 }
 
 /// The size of a frame that no header follows: it ends with the file, or before a tag, an appended
@@ -352,7 +269,9 @@ impl Demuxer for Flac {
         };
         let start = source.position();
         let mut place = self.bisect(source, start..len, time)?;
-        if let Some(seam) = self.find_seam(source, start..place, len)? {
+        // A frame does not tell which stream it belongs to, and two streams can be alike in length
+        // and in every number probed. Only the bytes between prove that there is no seam.
+        if let Some(seam) = find_stream(source, start..place)? {
             place = self.bisect(source, start..seam, time)?;
         }
         self.is_lost = false;

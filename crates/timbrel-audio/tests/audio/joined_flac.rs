@@ -1,14 +1,11 @@
-//! Offsets in FLAC files that were joined byte for byte, and what the search for a seam costs.
+//! Offsets in FLAC files that were joined byte for byte.
 
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use ndarray::{Axis, concatenate};
 use symphonia::core::checksum::{Crc8Ccitt, Crc16Ansi};
 use symphonia::core::io::Monitor;
-use timbrel_audio::{Damage, ReadOptions, Reader};
+use timbrel_audio::Damage;
 
 use crate::parts::assert_parts_equal_whole;
 use crate::read_bytes;
@@ -43,13 +40,22 @@ fn joined_flac_files_give_the_samples_of_each_at_any_offset() {
     }
 }
 
-/// Long enough that an offset leaps over most bytes, where all of a file can hide in a few.
+/// Frame numbers and stated lengths cannot tell these from a single file.
 #[test]
 fn long_joined_flac_files_of_one_length_do_not_pass_for_one() {
     const FRAMES: u32 = 6000;
     let file = |loud, step| numbered_flac(8, FRAMES, loud, step);
     let loud = file(0..FRAMES, 1);
+    const HEADER_BYTES: usize = 42;
+    let [early, late] = [3000, 3050].map(|frames| numbered_flac(8, frames, 0..frames, 1).len());
     let mut cases = vec![
+        (
+            "two excerpts, copied with their numbers",
+            [
+                loud[..early].to_vec(),
+                [&loud[..HEADER_BYTES], &loud[late..]].concat(),
+            ],
+        ),
         ("twice", [loud.clone(), loud.clone()]),
         ("fetched again", [loud[..1_500_000].to_vec(), loud.clone()]),
         (
@@ -66,37 +72,6 @@ fn long_joined_flac_files_of_one_length_do_not_pass_for_one() {
     }
     for (name, files) in cases {
         assert_parts_equal_whole(name, &files.concat(), 13, 0.0);
-    }
-}
-
-#[test]
-fn an_offset_in_a_long_flac_file_leaves_most_of_it_unread() {
-    let bytes = numbered_flac(10, 8000, 0..8000, 1);
-    let (len, count) = (bytes.len(), Arc::new(AtomicUsize::new(0)));
-    let part = ReadOptions::new()
-        .offset_seconds(510.0)
-        .open_seekable(Counted(Cursor::new(bytes), count.clone()), "long.flac")
-        .and_then(Reader::read_to_end)
-        .unwrap();
-    let expected = (510 * 16_000..512 * 16_000).map(|n| (n % 30_011) as f32 / 32_768.0);
-    assert!(part.samples.into_iter().eq(expected));
-    assert!(count.load(Relaxed) < len / 8, "{count:?} of {len} bytes");
-}
-
-/// Counts the bytes that are read.
-struct Counted(Cursor<Vec<u8>>, Arc<AtomicUsize>);
-
-impl Read for Counted {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read(buffer)?;
-        self.1.fetch_add(count, Relaxed);
-        Ok(count)
-    }
-}
-
-impl Seek for Counted {
-    fn seek(&mut self, place: SeekFrom) -> io::Result<u64> {
-        self.0.seek(place)
     }
 }
 
