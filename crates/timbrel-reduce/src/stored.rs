@@ -75,7 +75,8 @@ struct Tensor<'a> {
     bytes: &'a [u8],
 }
 
-/// Lays out a file as safetensors does, but without copying the arrays, which can be gigabytes.
+/// Lays out a file as safetensors does. That crate either copies the arrays, which can be gigabytes,
+/// or writes a file that it never syncs.
 pub(crate) struct Writer<'a> {
     kind: &'static str,
     tensors: Vec<Tensor<'a>>,
