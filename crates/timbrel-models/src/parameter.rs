@@ -117,26 +117,15 @@ impl Parameter {
         crate::host::values(&self.tensor).expect("parameters are f32 in main memory")
     }
 
-    /// The array on a device in the shape of its slot. Gradients flow back if it is `tracked`.
+    /// The array on a device, as (output, tap and input). Gradients flow back if it is `tracked`.
     pub fn on(&self, device: &Device, tracked: bool) -> Result<Tensor> {
-        let Slot { shape, .. } = &self.slot;
         let tensor = if tracked {
             self.tensor.as_tensor().clone()
         } else {
             self.tensor.as_detached_tensor()
         };
-        let matrix = tensor
-            .to_device(device)?
-            .transpose(1, 2)?
-            .flatten_to(1)?
-            .narrow(0, 0, shape[0])?;
-        match shape[..] {
-            [outputs, inputs, rows, frames] => matrix
-                .reshape((outputs, rows, frames, inputs))?
-                .permute((0, 3, 1, 2))?
-                .contiguous(),
-            _ => matrix.reshape(&shape[..]),
-        }
+        let by_output = tensor.to_device(device)?.transpose(1, 2)?.flatten_to(1)?;
+        by_output.narrow(0, 0, self.slot.shape[0])?.contiguous()
     }
 }
 

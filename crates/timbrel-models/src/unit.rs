@@ -10,7 +10,7 @@ use crate::host::{modify, values};
 use crate::parameter::Parameter;
 
 /// Added to a variance before its root is taken. This and the momentum are PyTorch's.
-pub(crate) const EPSILON: f32 = 1e-5;
+const EPSILON: f32 = 1e-5;
 const MOMENTUM: f32 = 0.1;
 
 pub(crate) struct Unit {

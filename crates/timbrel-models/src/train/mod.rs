@@ -9,6 +9,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::host::{modify, values};
@@ -183,7 +184,6 @@ impl Trainer {
             loss,
             ref class_weights,
             frozen_layers,
-            optimizer,
             ..
         } = self.settings;
         let (step, rate) = (self.state.step + 1, self.rate());
@@ -205,17 +205,7 @@ impl Trainer {
             return Err(Error::Diverged { step });
         }
 
-        let mut moments = self.first.iter_mut().zip(&mut self.second);
-        for parameter in self.network.parameters_to_change() {
-            let moments = moments
-                .next()
-                .map(|(first, second)| [&mut first[..], &mut second[..]]);
-            if let Some(gradient) = parameter.gradient.lock().take() {
-                modify(&parameter.tensor, |weights| {
-                    optimizer.update(step, rate, &parameter.slot, weights, &gradient, moments)
-                })?;
-            }
-        }
+        self.update(step, rate)?;
         // Early on the average is short, so that the random first weights are soon forgotten.
         let share = self.settings.average_steps.map_or(1.0, |steps| {
             (steps as f32).min(1.0 + step as f32 / 10.0).recip()
@@ -229,6 +219,26 @@ impl Trainer {
         }
         self.state.step = step;
         Ok(total)
+    }
+
+    /// Gives each gradient to the optimiser.
+    fn update(&mut self, step: u64, rate: f32) -> candle_core::Result<()> {
+        let optimizer = self.settings.optimizer;
+        let mut moments = (self.first.iter_mut().zip(&mut self.second))
+            .map(|(first, second)| [&mut first[..], &mut second[..]]);
+        let parameters = self.network.parameters_to_change();
+        let jobs: Vec<_> = parameters.map(|one| (one, moments.next())).collect();
+        // Only Muon works long on arrays that are too small to divide among many threads.
+        let is_muon = matches!(optimizer, Optimizer::Muon { .. });
+        jobs.into_par_iter()
+            .with_min_len(if is_muon { 1 } else { usize::MAX })
+            .try_for_each(|(parameter, moments)| {
+                parameter.gradient.lock().take().map_or(Ok(()), |gradient| {
+                    modify(&parameter.tensor, |weights| {
+                        optimizer.update(step, rate, &parameter.slot, weights, &gradient, moments)
+                    })
+                })
+            })
     }
 
     /// Trains without validation or progress.
