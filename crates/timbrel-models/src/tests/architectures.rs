@@ -92,7 +92,8 @@ fn bad_inputs_are_refused_with_the_cause() {
 #[test]
 fn an_example_scores_the_same_in_any_batch_layout_and_level() {
     let architecture = Architecture::tagger([1, 32, 48], 4);
-    let network = scrambled(&architecture, 1);
+    // Scrambled offsets would drown the input after so many layers.
+    let network = Network::new(architecture.clone(), 1).unwrap();
     let inputs = random_batch(&architecture, 101, 2).inputs * 30.0;
     let together = network.predict(inputs.view()).unwrap();
     // Another length in between changes the tiles and the buffers.
