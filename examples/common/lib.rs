@@ -13,3 +13,7 @@ pub mod training;
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
+
+// Only a benchmark calls these, but a development dependency cannot be optional.
+#[cfg(feature = "peers")]
+use {cqt_rs as _, criterion as _, mel_spec as _, spectrograms as _};

@@ -82,11 +82,8 @@ impl Columns {
     fn add(&mut self, power: &Array3<f32>) {
         for frame in power.lanes(Axis(1)) {
             if self.frames == 2 * Timeline::USEFUL_COLUMNS * self.frames_each {
-                self.sums = self
-                    .sums
-                    .chunks_exact(2)
-                    .map(|pair| &pair[0] + &pair[1])
-                    .collect();
+                let (pairs, _) = self.sums.as_chunks();
+                self.sums = pairs.iter().map(|[first, second]| first + second).collect();
                 self.frames_each *= 2;
             }
             match self.sums.get_mut(self.frames / self.frames_each) {

@@ -90,9 +90,11 @@ pub fn summary(report: &Report) -> String {
 /// Each cell's classes and nodes, as means over the seeds.
 pub fn details(report: &Report) -> String {
     let section = |cell: &CellReport| {
-        let nodes = Some(nodes(cell))
-            .filter(|_| !cell.runs[0].node_accuracies.is_empty())
-            .unwrap_or_default();
+        let nodes = if cell.runs[0].node_accuracies.is_empty() {
+            String::new()
+        } else {
+            nodes(cell)
+        };
         format!(
             "\n## {}\n\n{}{nodes}\n![Confusion matrix]({})\n",
             cell.name,

@@ -34,7 +34,7 @@ impl Lanes {
         let (low, high) = self.load(simd).widen();
         for (half, sums) in [low, high]
             .into_iter()
-            .zip(sums.chunks_exact_mut(LANES / 2))
+            .zip(sums.as_chunks_mut::<{ LANES / 2 }>().0)
         {
             half.mul_add(scale, f64x8::from_slice(simd, sums))
                 .store_slice(sums);

@@ -82,7 +82,7 @@ impl Shortlist {
         let (length, padded) = (self.length, self.length.next_multiple_of(LANES));
         let first = self.distances[0];
         self.distances[length..][..LANES].fill(first);
-        for distances in self.distances[..padded].chunks_exact(LANES) {
+        for distances in self.distances[..padded].as_chunks::<LANES>().0 {
             let distances = f32x16::from_slice(simd, distances);
             (least, most) = (least.min(distances), most.max(distances));
         }
@@ -92,7 +92,7 @@ impl Shortlist {
         let few_enough = self.k + self.k / 8 + 2;
         for _ in 0..MAX_BISECTIONS {
             let (middle, mut count) = (0.5 * (low + high), 0);
-            for distances in self.distances[..padded].chunks_exact(LANES) {
+            for distances in self.distances[..padded].as_chunks::<LANES>().0 {
                 count += f32x16::from_slice(simd, distances)
                     .simd_le(middle)
                     .to_bitmask()

@@ -86,7 +86,7 @@ pub(crate) fn prefetch<S: Simd>(simd: S, values: &[f32]) {
             #[inline(always)]
             fn each_line(_sse: Sse4_2, values: &[f32]) {
                 use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-                for line in values.chunks_exact(MAX_LANES) {
+                for line in values.as_chunks::<MAX_LANES>().0 {
                     _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast());
                 }
             }

@@ -66,7 +66,7 @@ impl Decoder {
                 "Vorbis with {channels} channels"
             ))),
             _ => Ok(Self {
-                engine: Some(engine).filter(|_| !matches!(codec, Codec::Mpeg { .. })),
+                engine: (!matches!(codec, Codec::Mpeg { .. })).then_some(engine),
                 run_up: RunUp::new(&codec, rate_hz, offset_seconds),
                 codec,
                 rate_hz,

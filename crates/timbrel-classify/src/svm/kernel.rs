@@ -118,7 +118,7 @@ impl KernelCache {
         }
         let slot = self.claim_slot(row, kept);
         let query = row_slice(self.rows.view(), row);
-        let strips = self.slots[slot].values.chunks_exact_mut(GROUP_VECTORS);
+        let (strips, _) = self.slots[slot].values.as_chunks_mut::<GROUP_VECTORS>();
         for (group, strip) in self.points.groups().zip(strips) {
             for (lanes, distances) in strip.iter_mut().zip(squared_distances(simd, group, query)) {
                 lanes.store(self.profile.at(distances));

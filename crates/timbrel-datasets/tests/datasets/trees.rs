@@ -26,7 +26,7 @@ pub fn tone(class: usize, seconds: f32, amplitude: f32) -> Vec<f32> {
 pub fn share_of(class: usize, samples: ArrayView1<f32>) -> f32 {
     const FRAME: usize = 160;
     let samples = samples.to_vec();
-    let energy = |frame: &[f32]| {
+    let energy = |frame: &[f32; FRAME]| {
         let angle = |n: usize| TAU * class_hz(class) * n as f32 / RATE_HZ as f32;
         let project = |wave: fn(f32) -> f32| {
             frame
@@ -37,7 +37,12 @@ pub fn share_of(class: usize, samples: ArrayView1<f32>) -> f32 {
         };
         2.0 * (project(f32::sin).powi(2) + project(f32::cos).powi(2)) / FRAME as f32
     };
-    samples.chunks_exact(FRAME).map(energy).sum::<f32>()
+    samples
+        .as_chunks::<FRAME>()
+        .0
+        .iter()
+        .map(energy)
+        .sum::<f32>()
         / samples.iter().map(|sample| sample * sample).sum::<f32>()
 }
 

@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, Array4};
 
-use super::{message, random_batch, relative_error, scrambled};
+use super::{message, random_batch, relative_error};
 use crate::{Architecture, Conv, Head, Layer, Network};
 
 #[test]
