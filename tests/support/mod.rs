@@ -6,21 +6,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// The example's program, which `cargo test` builds beside the tests.
+/// The example's program, which `cargo test` builds into a folder above the tests.
 pub fn example(name: &str) -> Command {
     let test = std::env::current_exe().unwrap();
-    let program = test
-        .ancestors()
-        .nth(2)
-        .unwrap()
-        .join("examples")
-        .join(name)
-        .with_extension(std::env::consts::EXE_EXTENSION);
-    assert!(
-        program.exists(),
-        "{} is missing: run `cargo build --examples` in this profile first",
-        program.display()
-    );
+    let file = format!("examples/{name}{}", std::env::consts::EXE_SUFFIX);
+    let mut places = test.ancestors().map(|folder| folder.join(&file));
+    let Some(program) = places.find(|place| place.is_file()) else {
+        panic!("{file} is missing: run `cargo build --examples` in this profile first");
+    };
     Command::new(program)
 }
 
