@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::{Parser, ValueEnum, value_parser};
 use common::cli::Threads;
 use timbrel_features::FeatureName;
-use timbrel_models::{Architecture, Device, Head, Loss, Optimizer, Scaling, Schedule, Settings};
+use timbrel_models::{
+    Architecture, Device, Head, Layer, Loss, Optimizer, Scaling, Schedule, Settings,
+};
 
 const STEPS: u64 = 3000;
 const FINE_TUNING_STEPS: u64 = 400;
@@ -112,7 +114,7 @@ pub struct Args {
         help_heading = "Trainer"
     )]
     pub strict: Vec<String>,
-    /// Leave the first layers of --from as they are [default: the first half]
+    /// Leave the first layers of --from as they are [default: those before the rows are folded, else half]
     #[arg(long, value_name = "N", requires = "from", help_heading = "Trainer")]
     frozen: Option<usize>,
     /// Where to compute; a GPU needs the cargo feature of its name
@@ -243,9 +245,11 @@ impl Args {
         };
         settings.accumulate = self.accumulate.into();
         settings.average_steps = Some(200);
-        settings.frozen_layers = self.from.as_ref().map_or(0, |_| {
-            self.frozen.unwrap_or(architecture.layers.len().div_ceil(2))
-        });
+        if self.from.is_some() {
+            let layers = &architecture.layers;
+            let blocks = layers.iter().position(|layer| *layer == Layer::FoldRows);
+            settings.frozen_layers = self.frozen.or(blocks).unwrap_or(layers.len().div_ceil(2));
+        }
         settings.check_every = (expected / 20).clamp(50, 1000);
         settings.patience = self.patience;
         settings

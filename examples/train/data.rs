@@ -9,7 +9,7 @@ use common::training::listed::Listed;
 use common::training::mixed::Mixed;
 use common::training::{Examples, TAGGER_CLIP, tagger_recipe};
 use timbrel_datasets::Clips;
-use timbrel_datasets::studio::{Settings, Sources};
+use timbrel_datasets::studio::{OTHERS_FOLDER, Settings, Sources, is_class_folder};
 use timbrel_datasets::table::Table;
 use timbrel_features::cache::FeatureCache;
 use timbrel_features::{Channels, Extractor, Recipe};
@@ -86,16 +86,13 @@ pub fn examples(args: &Args, recipe: &Recipe, clip: Clip) -> Result<Box<dyn Exam
         .clips
         .iter()
         .filter_map(|clip| clip.path.strip_prefix(&args.data).ok());
-    let folders: BTreeSet<_> = below.filter_map(|path| path.iter().next()).collect();
+    let folders = below.filter_map(|path| path.iter().next()?.to_str());
+    let classes: BTreeSet<_> = folders.filter(|name| is_class_folder(name)).collect();
     // Each class must be absent from a good share of the examples.
     settings
         .class_count_weights
-        .truncate((folders.len() * 2 / 3).max(1));
-    if args.more.is_empty()
-        && !folders
-            .iter()
-            .any(|name| name.eq_ignore_ascii_case("other"))
-    {
+        .truncate((classes.len() * 2 / 3).max(1));
+    if !args.more.iter().chain([&args.data]).any(has_others) {
         warn(format!(
             "{} has no folder `other`, so the model will take any instrument for one of its classes; put clips of other instruments there, and speech or noise in `nonmusic`",
             args.data.display()
@@ -110,6 +107,11 @@ pub fn examples(args: &Args, recipe: &Recipe, clip: Clip) -> Result<Box<dyn Exam
         clip.channels,
         args.seed,
     )?))
+}
+
+fn has_others(folder: impl AsRef<Path>) -> bool {
+    let mut entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.any(|entry| entry.file_name().eq_ignore_ascii_case(OTHERS_FOLDER))
 }
 
 /// Whether each file has no side yet, and just the label of the folder that it lies in.

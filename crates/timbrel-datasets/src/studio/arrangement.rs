@@ -25,8 +25,9 @@ const NOISE_SHARES: [f32; 2] = [0.65, 0.15];
 const GUEST_SHARES: [f32; 2] = [0.7, 0.25];
 /// An ensemble's own gain. It is several instruments, so it is louder than a guest.
 const ENSEMBLE_GAIN_DB: RangeInclusive<f32> = -2.0..=7.0;
-/// Ensembles without drums that get drums and a bass. Most recorded ones with drums are electronic,
-/// which alone would teach that real horns over a beat are a synth.
+/// Ensembles not known to have drums that get drums, and a bass unless they have one.
+/// Most recorded ones with drums are electronic, which alone would teach that real horns over a beat
+/// are a synth.
 const RHYTHM_SECTION_SHARE: f32 = 0.3;
 /// How often each of these plays in a band. Up to two other classes join them.
 const BAND: [(Family, f32); 4] = [
@@ -237,7 +238,9 @@ impl<'a> Arrangement<'a> {
             && self.random.chance(RHYTHM_SECTION_SHARE)
         {
             self.add(Role::Class(drums), None);
-            self.add(Role::Class(bass), None);
+            if !self.labels[bass] {
+                self.add(Role::Class(bass), None);
+            }
         }
         // A guest of an unknown class would only ever teach that its class plays in such music.
         let mut absent: Vec<_> = (0..self.labels.len())

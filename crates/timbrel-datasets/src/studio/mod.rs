@@ -54,6 +54,7 @@ use self::ensembles::Ensemble;
 use self::general_midi::Family;
 use self::midi::{Part, PartIndex};
 use self::recordings::Performer;
+pub use self::recordings::{OTHERS_FOLDER, is_class_folder};
 pub use self::settings::{HoldOut, Settings, Sources};
 use self::soundfont::Soundfont;
 use crate::{Error, files, random};

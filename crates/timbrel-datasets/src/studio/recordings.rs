@@ -15,8 +15,14 @@ use crate::table::Table;
 use crate::{Error, files};
 
 const ROOMS_FOLDER: &str = "impulse";
-const OTHERS_FOLDER: &str = "other";
+/// The folder of instruments that belong to no class, in any letter case.
+pub const OTHERS_FOLDER: &str = "other";
 const NOISES_FOLDER: &str = "nonmusic";
+
+/// Whether a folder of recordings is a class, rather than rooms or sounds that get no label.
+pub fn is_class_folder(name: &str) -> bool {
+    ![ROOMS_FOLDER, OTHERS_FOLDER, NOISES_FOLDER].contains(&&*name.to_lowercase())
+}
 /// An instrument needs this many pitches to play a part.
 const FEWEST_PITCHES: usize = 2;
 
@@ -203,12 +209,9 @@ pub(super) fn load(
             format!("no usable recording{cause}; {expected}"),
         ));
     }
-    let is_class = |folder: &&String| {
-        ![ROOMS_FOLDER, OTHERS_FOLDER, NOISES_FOLDER].contains(&&*folder.to_lowercase())
-    };
     if let Some(lost) = folders
         .iter()
-        .filter(is_class)
+        .filter(|folder| is_class_folder(folder))
         .find(|folder| !recordings.classes.contains_key(*folder))
     {
         let problem = "every file of this class is silent or unreadable; add one that plays, or remove the folder";

@@ -63,6 +63,33 @@ fn labels_are_audible_and_examples_repeat() {
 }
 
 #[test]
+fn guests_of_an_ensemble_are_labelled_and_never_of_an_unknown_class() {
+    let root = tempdir().unwrap();
+    let recordings = root.path().join("recordings");
+    for (class, name) in ["a", "b", "c"].iter().enumerate() {
+        let path = recordings.join(format!("{name}/player/1.wav"));
+        trees::write_wav(path, &tone(class, 3.0, 0.3));
+    }
+    trees::write_wav(root.path().join("band.wav"), &tone(0, 3.0, 0.3));
+    trees::write(root.path().join("bands.csv"), "file,a,b,c\nband.wav,1,0,\n");
+    let mut sources = Sources::new(recordings);
+    sources.ensembles = Some(root.path().join("bands.csv"));
+    let mut settings = plain();
+    (settings.ensemble_share, settings.empty_share) = (1.0, 0.0);
+    let (studio, _) = Studio::load(&sources, settings, |_, _| {}).unwrap();
+    let mut guests = 0;
+    for index in 0..100 {
+        let example = studio.example(3, index);
+        let is_heard = |class| share_of(class, ndarray::aview1(&example.samples)) > 0.003;
+        assert_eq!(example.known, [true, true, false], "{index}");
+        assert_eq!(example.labels, [true, is_heard(1), false], "{index}");
+        assert!(!is_heard(2), "{index}");
+        guests += usize::from(example.labels[1]);
+    }
+    assert!((50..90).contains(&guests), "{guests}");
+}
+
+#[test]
 fn held_out_performers_are_heard_in_validation_alone() {
     let root = tempdir().unwrap();
     for performer in 0..2 {

@@ -10,7 +10,7 @@ use candle_core::{
     CpuStorage, CudaStorage, CustomOp2, Layout, MetalStorage, Result, Shape, Storage, Tensor, bail,
 };
 
-use super::images::{Halving, channel_sums, patches, sum_of_rows};
+use super::images::{Halving, channel_sums, check_size, patches, sum_of_rows};
 use super::relu;
 use crate::Conv;
 use crate::unit::{Statistics, Unit};
@@ -32,6 +32,7 @@ pub(super) fn apply(
     let weights = weights.broadcast_mul(&signs.unsqueeze(1)?)?;
 
     let (images, rows, frames, _) = input.dims4()?;
+    check_size(input, unit.outputs())?;
     let patches = patches(&input.detach(), conv.kernel)?;
     let products = patches.flatten_to(1)?.matmul(&weights.detach().t()?)?;
     let products = products.reshape((images, rows, frames, ()))?;

@@ -5,13 +5,19 @@
 
 use candle_core::{DType, Result, Tensor, bail};
 
+/// candle's GPU kernels count in 32 bits, and would wrap silently.
+pub(super) fn check_size(images: &Tensor, values_a_position: usize) -> Result<()> {
+    let (count, rows, frames, _) = images.dims4()?;
+    if i32::try_from(count * rows * frames * values_a_position).is_err() {
+        bail!("a batch of {count} is too large for a GPU; take smaller ones, and accumulate them");
+    }
+    Ok(())
+}
+
 /// What a kernel covers at each position, as (image, position, tap and channel).
 pub(super) fn patches(images: &Tensor, [tall, wide]: [usize; 2]) -> Result<Tensor> {
     let (count, rows, frames, channels) = images.dims4()?;
-    // candle's GPU kernels count in 32 bits, and would wrap silently.
-    if i32::try_from(images.elem_count() * tall * wide).is_err() {
-        bail!("a batch of {count} is too large for a GPU; take smaller ones, and accumulate them");
-    }
+    check_size(images, channels * tall * wide)?;
     images
         .contiguous()?
         .pad_with_zeros(1, tall / 2, tall / 2)?
@@ -75,5 +81,20 @@ impl Halving {
         Tensor::cat(&[(gradient - &second)?, second], 1)?
             .reshape(shape)?
             .pad_with_zeros(self.axis, 0, self.length % 2)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use candle_core::Device;
+
+    use super::*;
+
+    #[test]
+    fn a_batch_past_32_bits_is_refused_before_it_is_copied() {
+        let one = Tensor::new(0.0_f32, &Device::Cpu).unwrap();
+        let images = one.broadcast_as((4096, 96, 128, 16)).unwrap();
+        let message = patches(&images, [3, 3]).unwrap_err().to_string();
+        assert!(message.contains("a batch of 4096"), "{message}");
     }
 }

@@ -21,9 +21,10 @@ impl Model {
     /// layer, and one threshold from 0.3 up is chosen: of those within 0.005 of the best mean F1,
     /// the nearest to a half. A line or a threshold for each class would learn the few performers
     /// that were held out. A class's threshold then rises, to 0.995 at most, until the share of its
-    /// reports that `precisions` gives is right, or 20 or more all are: 0.5 silences a class at
-    /// chance, and 0 leaves a class alone. A class with under 20 examples, present or absent,
-    /// cannot show more than 0.5. A softmax head is left as it is.
+    /// reports that `precisions` gives is right, or it finds half of its examples, and at least
+    /// 20, without a false one: 0.5 silences a class at chance, and 0 leaves a class alone. A class
+    /// with under 20 examples, present or absent, cannot show more than 0.5. A softmax head is left
+    /// as it is.
     ///
     /// # Errors
     /// [`Error::Input`] if the shapes differ or a score is not from 0 to 1, and [`Error::Setting`]
@@ -139,11 +140,12 @@ impl Outcomes {
         2.0 * hits / (hits + alarms + self.0[0].len() as f64)
     }
 
-    /// One more alarm is assumed, so that a few lucky reports prove nothing. Many without an alarm
-    /// pass, since a small validation could otherwise never show a high precision.
+    /// One more alarm is assumed, so that a few lucky reports prove nothing. Finding most examples
+    /// without an alarm passes, since a small validation could otherwise never show a high precision.
     fn shows(&self, precision: f64, threshold: f32) -> bool {
         let [hits, alarms] = self.hits_and_alarms(threshold);
-        hits / (hits + alarms + 1.0) >= precision || alarms == 0.0 && hits >= FEWEST_EXAMPLES as f64
+        let most = FEWEST_EXAMPLES.max(self.0[0].len().div_ceil(2)) as f64;
+        hits / (hits + alarms + 1.0) >= precision || alarms == 0.0 && hits >= most
     }
 }
 

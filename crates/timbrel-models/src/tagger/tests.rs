@@ -330,6 +330,21 @@ fn a_small_validation_gives_a_strict_class_the_first_threshold_without_an_alarm(
 }
 
 #[test]
+fn a_few_sure_reports_among_many_examples_do_not_show_a_strict_precision() {
+    let network = Network::new(Architecture::dense(4, &[], 2, Head::Sigmoid), 0).unwrap();
+    let model = Model::new(network, ["strict", "usual"], "four").unwrap();
+    let example = |row: usize| match row {
+        ..30 => (0.999, true),
+        30..530 => (0.62, row < 340),
+        _ => (0.001, false),
+    };
+    let scores = Array2::from_shape_fn((900, 2), |(row, _)| example(row).0);
+    let truth = Array2::from_shape_fn((900, 2), |(row, _)| Some(example(row).1));
+    let model = model.calibrated(scores.view(), truth.view(), &[0.99, 0.5]);
+    assert_eq!(model.unwrap().thresholds(), [0.995, 0.5]);
+}
+
+#[test]
 fn the_pretrained_model_is_small_and_has_the_ten_classes() {
     let model = Model::pretrained();
     assert_eq!(
