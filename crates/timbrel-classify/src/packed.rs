@@ -6,6 +6,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use base64::Engine;
+use base64::display::Base64Display;
 use ndarray::Array2;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
@@ -92,7 +93,7 @@ pub(crate) fn serialize<T: Packed + Serialize, S: Serializer>(
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     if serializer.is_human_readable() {
-        serializer.serialize_str(&engine().encode(array.pack()))
+        serializer.collect_str(&Base64Display::new(&array.pack(), &engine()))
     } else {
         array.serialize(serializer)
     }

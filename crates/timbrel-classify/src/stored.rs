@@ -1,6 +1,6 @@
 //! Models to and from bytes and files, as versioned JSON.
 
-use std::io::Write;
+use std::io::BufWriter;
 use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
@@ -37,12 +37,7 @@ pub trait Stored: Serialize + DeserializeOwned {
 
     /// The contents of the model's file.
     fn to_bytes(&self) -> Result<Vec<u8>> {
-        let envelope = Envelope {
-            kind: Self::KIND.to_owned(),
-            version: VERSION,
-            model: self,
-        };
-        serde_json::to_vec(&envelope).map_err(|error| unusable(Self::KIND, error))
+        serde_json::to_vec(&Envelope::of(self)).map_err(|error| unusable(Self::KIND, error))
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote.
@@ -63,10 +58,13 @@ pub trait Stored: Serialize + DeserializeOwned {
 
     /// Writes the model's file. A failure leaves any earlier file as it was.
     fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (path, bytes) = (path.as_ref(), self.to_bytes()?);
-        AtomicWriteFile::open(path)
-            .and_then(|mut file| file.write_all(&bytes).and_then(|()| file.commit()))
-            .map_err(|error| in_file(path, error))
+        let path = path.as_ref();
+        let replace = || {
+            let mut file = BufWriter::with_capacity(1 << 18, AtomicWriteFile::open(path)?);
+            serde_json::to_writer(&mut file, &Envelope::of(self))?;
+            file.into_inner()?.commit()
+        };
+        replace().map_err(|error| in_file(path, error))
     }
 
     /// Reads what [`save`](Self::save) wrote.
@@ -74,6 +72,16 @@ pub trait Stored: Serialize + DeserializeOwned {
         let path = path.as_ref();
         let bytes = std::fs::read(path).map_err(|error| in_file(path, error))?;
         Self::from_bytes(&bytes).map_err(|error| in_file(path, error))
+    }
+}
+
+impl<'a, M: Stored> Envelope<&'a M> {
+    fn of(model: &'a M) -> Self {
+        Self {
+            kind: M::KIND.to_owned(),
+            version: VERSION,
+            model,
+        }
     }
 }
 
