@@ -34,7 +34,7 @@ fn a_song_has_vocals_and_a_string_orchestra_is_no_band() {
 #[test]
 #[ignore = "needs TIMBREL_DATA"]
 fn the_evaluation_sets_keep_their_average_precision() {
-    for (set, least) in [("songs", 0.95), ("mixes", 0.955), ("pieces", 0.81)] {
+    for (set, least) in [("songs", 0.95), ("mixes", 0.96), ("pieces", 0.82)] {
         let (clips, _) = Clips::read(real_data(&format!("eval/{set}/labels.csv"))).unwrap();
         let lines = recognize(
             &clips
