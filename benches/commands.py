@@ -33,7 +33,7 @@ def make_inputs(song: Path, folder: Path) -> None:
     for extension in FORMATS:
         ffmpeg(f"-ss 20 -t 3 -i song {STEREO} 3s.{extension}")
     ffmpeg(f"-t 60 -i song {STEREO} -b:a 192k 1min.mp3")
-    for minutes in (4, 40):
+    for minutes in (4, 10, 40):
         ffmpeg(f"-stream_loop {minutes - 1} -i 1min.mp3 -c copy {minutes}min.mp3")
     for files in LIBRARIES:
         for number in range(files):
@@ -58,7 +58,7 @@ def jobs() -> Iterator[tuple[str, bool]]:
     """Each command, and whether running it again does the same work."""
     yield "recognize 3s.mp3 --json", True
     yield "ffprobe -v error 3s.mp3", True
-    for file in ("3s.mp3", "4min.mp3", "40min.mp3"):
+    for file in ("3s.mp3", "4min.mp3", "10min.mp3", "40min.mp3"):
         yield f"recognize {file} --json --threads 1", True
         yield f"ffmpeg -v error -threads 1 -i {file} -f null -", True
     yield "recognize 4min.mp3 --plot 4min.png --threads 1", True

@@ -12,7 +12,7 @@ use timbrel_models::{
 const STEPS: u64 = 3000;
 const FINE_TUNING_STEPS: u64 = 400;
 /// About what the tagger manages on one core. It only spaces the checks of a timed run.
-const STEPS_A_MINUTE: f64 = 400.0;
+const STEPS_A_MINUTE: f64 = 300.0;
 
 /// Trains a model that `recognize` and `evaluate` can use.
 ///

@@ -1,15 +1,14 @@
 //! The audio, features and examples that the command line asks for.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use common::cli::warn;
 use common::training::listed::Listed;
-use common::training::mixed::Mixed;
+use common::training::mixed::{Mixed, folders_with_audio, most_classes};
 use common::training::{Examples, TAGGER_CLIP, tagger_recipe};
 use timbrel_datasets::Clips;
-use timbrel_datasets::studio::{OTHERS_FOLDER, Settings, Sources, is_class_folder};
+use timbrel_datasets::studio::{OTHERS_FOLDER, Settings, Sources};
 use timbrel_datasets::table::Table;
 use timbrel_features::cache::FeatureCache;
 use timbrel_features::{Channels, Extractor, Recipe};
@@ -82,17 +81,14 @@ pub fn examples(args: &Args, recipe: &Recipe, clip: Clip) -> Result<Box<dyn Exam
     if args.from.is_some() && args.midi.is_none() {
         settings.class_count_weights = FINE_TUNING_CLASS_COUNTS.to_vec();
     }
-    let below = clips
-        .clips
-        .iter()
-        .filter_map(|clip| clip.path.strip_prefix(&args.data).ok());
-    let folders = below.filter_map(|path| path.iter().next()?.to_str());
-    let classes: BTreeSet<_> = folders.filter(|name| is_class_folder(name)).collect();
-    // Each class must be absent from a good share of the examples.
+    let folders = folders_with_audio(&sources);
     settings
         .class_count_weights
-        .truncate((classes.len() * 2 / 3).max(1));
-    if !args.more.iter().chain([&args.data]).any(has_others) {
+        .truncate(most_classes(&folders));
+    if !folders
+        .iter()
+        .any(|name| name.eq_ignore_ascii_case(OTHERS_FOLDER))
+    {
         warn(format!(
             "{} has no folder `other`, so the model will take any instrument for one of its classes; put clips of other instruments there, and speech or noise in `nonmusic`",
             args.data.display()
@@ -107,11 +103,6 @@ pub fn examples(args: &Args, recipe: &Recipe, clip: Clip) -> Result<Box<dyn Exam
         clip.channels,
         args.seed,
     )?))
-}
-
-fn has_others(folder: impl AsRef<Path>) -> bool {
-    let mut entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.any(|entry| entry.file_name().eq_ignore_ascii_case(OTHERS_FOLDER))
 }
 
 /// Whether each file has no side yet, and just the label of the folder that it lies in.

@@ -6,6 +6,7 @@ mod recognize;
 #[path = "../support/mod.rs"]
 mod support;
 mod train;
+mod whole_files;
 
 use std::f32::consts::TAU;
 use std::ffi::OsStr;

@@ -1,7 +1,5 @@
 //! The pretrained tagger on real music.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::process::Command;
 
 use ndarray::{Array1, Array2, Axis, concatenate};
@@ -13,7 +11,7 @@ use timbrel_datasets::Clips;
 use crate::support::{real_data, succeeds};
 use crate::{RATE_HZ, instruments, largest_difference, recognize, write_wav};
 
-const SUNG: &str = "songs/lets-go-fishin.ogg";
+pub const SUNG: &str = "songs/lets-go-fishin.ogg";
 const STRINGS: &str = "songs/hungarian-dance.ogg";
 
 #[test]
@@ -93,7 +91,7 @@ fn level_codec_rate_channel_and_silence_move_no_score_far() {
                 &paths[paths.len() - 1],
                 samples.view(),
                 rate_hz,
-                WavFormat::default(),
+                WavFormat::Int16,
             )
             .unwrap();
         }
@@ -134,76 +132,6 @@ fn a_low_bit_rate_does_not_turn_an_orchestra_into_a_synth() {
             (after - before).abs() <= 0.15,
             "{class}: {before} to {after}"
         );
-    }
-}
-
-#[test]
-#[ignore = "needs TIMBREL_DATA"]
-fn a_solo_of_15_seconds_is_found_in_five_minutes_of_song() {
-    let seconds = |count: usize| count * RATE_HZ as usize;
-    let read = |path: &PathBuf| timbrel_audio::read_mono(path, RATE_HZ).unwrap().samples;
-    let song: Array1<f32> = read(&real_data(SUNG))
-        .iter()
-        .copied()
-        .cycle()
-        .take(seconds(300))
-        .collect();
-    let (clips, _) = Clips::read(real_data("eval/songs/labels.csv")).unwrap();
-    let woodwinds: Vec<_> = clips
-        .classes
-        .iter()
-        .map(|class| class == "woodwinds")
-        .collect();
-    let mut solos = BTreeMap::<_, Vec<f32>>::new();
-    for clip in clips.clips.iter().filter(|clip| clip.labels == woodwinds) {
-        solos
-            .entry(&clip.artists)
-            .or_default()
-            .extend(read(&clip.path));
-    }
-    let folder = tempdir().unwrap();
-    let has_woodwinds = |samples: &Array1<f32>| {
-        let path = folder.path().join("song.wav");
-        write_wav(&path, samples.as_slice().unwrap());
-        let line = &recognize(&[path])[0];
-        println!("woodwinds: {}", line["scores"]["woodwinds"]);
-        instruments(line).contains(&"woodwinds")
-    };
-    assert!(!has_woodwinds(&song));
-    assert_eq!(solos.len(), 3);
-    for (artists, solo) in solos {
-        let solo: Array1<f32> = solo.into_iter().cycle().take(seconds(15)).collect();
-        let mut with_solo = song.clone();
-        let mut band = with_solo.slice_axis_mut(Axis(0), (seconds(100)..seconds(115)).into());
-        let as_loud = (band.dot(&band) / solo.dot(&solo)).sqrt();
-        band.scaled_add(as_loud, &solo);
-        assert!(has_woodwinds(&with_solo), "{artists:?}");
-    }
-}
-
-#[test]
-#[ignore = "needs TIMBREL_DATA"]
-fn ten_minutes_of_excerpts_raise_no_alarm_that_none_raised_alone() {
-    let (clips, _) = Clips::read(real_data("eval/songs/labels.csv")).unwrap();
-    let paths: Vec<_> = clips.clips.iter().map(|clip| &clip.path).collect();
-    let lines = recognize(&paths);
-    let read = |path| timbrel_audio::read_mono(path, RATE_HZ).unwrap().samples;
-    let excerpts: Vec<_> = paths.into_iter().map(read).collect();
-    let folder = tempdir().unwrap();
-    for (class, name) in clips.classes.iter().enumerate() {
-        let is_calm = |&at: &usize| {
-            let clip = &clips.clips[at];
-            clip.known[class] && !clip.labels[class] && !instruments(&lines[at]).contains(&&**name)
-        };
-        let calm = (0..excerpts.len()).filter(is_calm);
-        let joined = calm.flat_map(|at| &excerpts[at]).copied();
-        let samples: Vec<_> = joined.take(600 * RATE_HZ as usize).collect();
-        assert!(samples.len() > 300 * RATE_HZ as usize, "{name}");
-        let path = folder.path().join("long.wav");
-        write_wav(&path, &samples);
-        let line = &recognize(&[path])[0];
-        println!("{name}: {}", line["scores"][name]);
-        assert!(!instruments(line).contains(&&**name), "{name}");
     }
 }
 

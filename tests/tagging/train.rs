@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use tempfile::tempdir;
+use timbrel_models::Model;
 
 use crate::support::{example, fails, succeeds};
 use crate::{recognize, tone, write_wav};
@@ -92,6 +93,20 @@ fn new_classes_are_learned_from_the_pretrained_model() {
         "data --from pretrained --steps 40 --batch 8",
     ));
     assert_learned(folder.path());
+
+    let (before, after) = (
+        Model::pretrained(),
+        Model::load(folder.path().join("m.safetensors")).unwrap(),
+    );
+    let mut arrays = before.network().weights().zip(after.network().weights());
+    let changed = arrays
+        .find(|(before, after)| before != after)
+        .map(|((name, _), _)| name);
+    assert_eq!(
+        changed,
+        Some("8.weight"),
+        "the first layer after the blocks"
+    );
 }
 
 #[test]
@@ -104,6 +119,7 @@ fn a_folder_without_other_instruments_is_warned_of() {
         assert!(output.status.success());
         String::from_utf8_lossy(&output.stderr).contains("no folder `other`")
     };
+    fs::create_dir(folder.path().join("data/Other")).unwrap();
     assert!(is_warned());
     write_wav(&folder.path().join("data/Other/a.wav"), &tone(700.0, 1.0));
     assert!(!is_warned());

@@ -118,3 +118,34 @@ fn in_file(path: &Path, cause: impl std::error::Error + Send + Sync + 'static) -
         cause: Box::new(cause),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    /// JSON has no keys that are pairs, so a map with an entry fails after its text is written.
+    #[derive(Serialize, Deserialize)]
+    struct Faulty(String, BTreeMap<(u8, u8), u8>);
+
+    impl Stored for Faulty {
+        const KIND: &'static str = "faulty";
+
+        fn is_consistent(&self) -> bool {
+            true
+        }
+    }
+
+    #[test]
+    fn a_save_that_fails_midway_leaves_only_the_earlier_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("model.json");
+        std::fs::write(&path, "earlier").unwrap();
+        let faulty = Faulty("x".repeat(1 << 20), BTreeMap::from([((0, 0), 0)]));
+        let message = faulty.save(&path).unwrap_err().to_string();
+        assert!(message.contains("model.json"), "{message}");
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "earlier");
+        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+}

@@ -1,9 +1,12 @@
 //! Examples that are mixed afresh from isolated recordings.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use anyhow::Result;
 use ndarray::{Array2, aview1};
 use rayon::prelude::*;
-use timbrel_datasets::studio::{HoldOut, Settings, Sources, Studio};
+use timbrel_datasets::studio::{HoldOut, Settings, Sources, Studio, is_class_folder};
 use timbrel_features::Extractor;
 
 use super::{Example, Examples};
@@ -11,6 +14,26 @@ use crate::cli::{progress_bar, warn};
 
 /// The share of each class's performers that is kept for validation.
 const HELD_OUT_PERFORMERS: f32 = 0.1;
+
+/// The names of the folders of recordings that hold audio.
+pub fn folders_with_audio(sources: &Sources) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for root in sources.more_recordings.iter().chain([&sources.recordings]) {
+        // The studio tells of what cannot be read.
+        for file in timbrel_audio::find_files(root).into_iter().flatten() {
+            let below = file.strip_prefix(root).ok().and_then(Path::parent);
+            let folder = below.and_then(|below| below.iter().next());
+            names.extend(folder.map(|name| name.to_string_lossy().into_owned()));
+        }
+    }
+    names
+}
+
+/// The most classes in one example. Each class must be absent from a good share of them.
+pub fn most_classes(folders: &BTreeSet<String>) -> usize {
+    let classes = folders.iter().filter(|name| is_class_folder(name));
+    (classes.count() * 2 / 3).max(1)
+}
 
 /// Two studios with no performer or soundfont in common.
 #[derive(Debug)]
@@ -85,5 +108,27 @@ impl Examples for Mixed {
             .into_par_iter()
             .map(|index| self.mix(&self.validation, index))
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn classes_are_counted_in_every_root_and_only_with_audio() {
+        let root = tempfile::tempdir().unwrap();
+        let files = "data/a/1.wav data/Other/1.wav data/nonmusic/1.wav data/e/cover.jpg data/loose.wav \
+                     more/a/x/1.wav more/b/1.wav more/c/1.wav";
+        for file in files.split(' ').map(|file| root.path().join(file)) {
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(file, "sound").unwrap();
+        }
+        let mut sources = Sources::new(root.path().join("data"));
+        assert_eq!(most_classes(&folders_with_audio(&sources)), 1);
+        sources.more_recordings.push(root.path().join("more"));
+        let folders = folders_with_audio(&sources);
+        assert!(folders.iter().eq(["Other", "a", "b", "c", "nonmusic"]));
+        assert_eq!(most_classes(&folders), 2);
     }
 }

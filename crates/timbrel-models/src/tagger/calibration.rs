@@ -183,8 +183,8 @@ fn thresholds(
                 shared
             };
         };
-        // A class that is only shy is never wrong.
-        if class.hits_and_alarms(shared)[1] == 0.0 {
+        // A class that is only shy is not at chance, though it may have shown no more than that.
+        if precision <= 0.5 && class.hits_and_alarms(shared)[1] == 0.0 {
             return shared;
         }
         let mut candidates = usual_thresholds().chain(HIGH_THRESHOLDS);

@@ -310,7 +310,7 @@ fn classes_share_the_best_threshold_unless_they_cannot_be_trusted() {
         model.unwrap().thresholds().to_vec()
     };
     assert_eq!(thresholds([0.5; 3]), [0.45; 3]);
-    assert_eq!(thresholds([0.8; 3]), [0.5, 0.45, 0.995]);
+    assert_eq!(thresholds([0.8; 3]), [0.5, 0.995, 0.995]);
 }
 
 #[test]
