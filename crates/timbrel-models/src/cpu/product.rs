@@ -102,6 +102,10 @@ impl<'a> Product<'a> {
         let mut block = 0;
         while block < grid.blocks() {
             block += match grid.blocks() - block {
+                // So few rows of one block would leave each sum waiting for its last term.
+                3.. if const { S::f32s::LEN < LANES } && grid.rows <= 2 => {
+                    self.panel::<S, TRANSPOSED, 2, 3>(simd, grid, target, block)
+                }
                 _ if const { S::f32s::LEN < LANES } => {
                     self.panel::<S, TRANSPOSED, 6, 1>(simd, grid, target, block)
                 }

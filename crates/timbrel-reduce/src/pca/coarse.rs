@@ -29,15 +29,14 @@ const ROUNDER: f32 = 12_582_912.0;
 pub(super) const ROUNDING_VARIANCE: f64 = 0.5 / (LENGTH * LENGTH);
 
 /// Whether the rows are enough for the roundings to cancel, the sums fit the cache, and the
-/// processor has registers for the running sums.
+/// processor is one on which this has been found faster.
 pub(super) fn suits((rows, columns): (usize, usize)) -> bool {
-    has_wide_registers() && (LANES..=1024).contains(&columns) && rows >= 16_384
+    has_avx2() && (LANES..=1024).contains(&columns) && rows >= 16_384
 }
 
-/// Whether one register holds 16 values.
-pub(super) fn has_wide_registers() -> bool {
+fn has_avx2() -> bool {
     #[cfg(target_arch = "x86_64")]
-    return Level::new().as_avx512().is_some();
+    return Level::new().as_avx2().is_some();
     #[cfg(not(target_arch = "x86_64"))]
     false
 }
@@ -55,6 +54,7 @@ pub(super) struct CoarseProducts {
     factors: Vec<f32>,
     units: Vec<f32>,
     noise: Noise,
+    level: Level,
 }
 
 impl CoarseProducts {
@@ -67,6 +67,7 @@ impl CoarseProducts {
             factors: vec![0.0; padded],
             units: vec![0.0; padded],
             noise: Noise(seed),
+            level: Level::new(),
         }
     }
 
@@ -79,8 +80,8 @@ impl CoarseProducts {
         let pairs = (rows.len() / self.columns).div_ceil(2);
         self.cells
             .resize(pairs * self.units.len() / PANEL, Cells::default());
-        dispatch!(Level::new(), _simd => self.round(rows, pairs));
-        dispatch!(Level::new(), simd => self.multiply(simd, pairs, ahead));
+        dispatch!(self.level, _simd => self.round(rows, pairs));
+        dispatch!(self.level, simd => self.multiply(simd, pairs, ahead));
     }
 
     /// A column's sums with each column up to itself.
@@ -116,18 +117,25 @@ impl CoarseProducts {
             for group in groups(start) {
                 ahead.fetch(simd.level());
                 // Beside the diagonal, half of the panel lies outside the triangle.
-                if group < start + LANES {
-                    self.meet::<S, 1>(simd, pairs, start, group);
+                if const { S::f32s::LEN < LANES } {
+                    // Narrow registers hold only a quarter of the running sums.
+                    for first in (start..=group).step_by(LANES).take(PANEL / LANES) {
+                        for half in [group, group + GROUP / 2] {
+                            self.meet::<S, 1, { GROUP / 2 }>(simd, pairs, first, half);
+                        }
+                    }
+                } else if group < start + LANES {
+                    self.meet::<S, 1, GROUP>(simd, pairs, start, group);
                 } else {
-                    self.meet::<S, { PANEL / LANES }>(simd, pairs, start, group);
+                    self.meet::<S, { PANEL / LANES }, GROUP>(simd, pairs, start, group);
                 }
             }
         }
     }
 
-    /// Adds the products of a panel's first vectors and a group, given their first columns.
+    /// Adds the products of some vectors of a panel and some columns, given their first columns.
     #[inline(always)]
-    fn meet<S: Simd, const VECTORS: usize>(
+    fn meet<S: Simd, const VECTORS: usize, const COLUMNS: usize>(
         &mut self,
         simd: S,
         pairs: usize,
@@ -137,12 +145,14 @@ impl CoarseProducts {
         let padded = self.units.len();
         let panel = &self.cells[start / PANEL * pairs..][..pairs];
         let other = &self.cells[group / PANEL * pairs..][..pairs];
-        let mut totals = [[i32x16::splat(simd, 0); VECTORS]; GROUP];
+        let mut totals = [[i32x16::splat(simd, 0); VECTORS]; COLUMNS];
         for (ours, theirs) in panel.iter().zip(other) {
-            let theirs = &theirs.0.as_chunks::<GROUP>().0[group % PANEL / GROUP];
+            let theirs = &theirs.0.as_chunks::<COLUMNS>().0[group % PANEL / COLUMNS];
+            let vectors = ours.0.as_chunks::<LANES>().0;
+            let ours = &vectors.as_chunks::<VECTORS>().0[start % PANEL / LANES / VECTORS];
             for (totals, &cell) in totals.iter_mut().zip(theirs) {
                 let cell: i16x32<S> = i32x16::splat(simd, cell).bitcast();
-                for (total, ours) in totals.iter_mut().zip(ours.0.as_chunks::<LANES>().0) {
+                for (total, ours) in totals.iter_mut().zip(ours) {
                     let ours = i32x16::from_slice(simd, ours);
                     *total += simd.pairwise_dot_product_i16x32(ours.bitcast(), cell);
                 }
@@ -203,7 +213,10 @@ mod tests {
     #[test]
     fn errors_stay_within_their_bound_even_beside_an_outlier() {
         let tiles = 100;
-        for (rows, columns) in [(255, 41), (256, 64), (1, 3)] {
+        let shapes = [(255, 41), (256, 64), (1, 3)].into_iter();
+        let levels = [Level::new(), Level::baseline()];
+        for ((rows, columns), level) in shapes.flat_map(|shape| levels.map(|level| (shape, level)))
+        {
             let mut tile = Array2::from_shape_fn((rows, columns), |(row, column)| {
                 ((row * row) as f32 + 0.1 * column as f32).sin()
             });
@@ -211,7 +224,10 @@ mod tests {
             tile[[0, 1]] = 1e5;
             let double = tile.mapv(f64::from);
             let (exact, squares) = (double.t().dot(&double), double.pow2().sum_axis(Axis(0)));
-            let mut products = CoarseProducts::new(columns, 0);
+            let mut products = CoarseProducts {
+                level,
+                ..CoarseProducts::new(columns, 0)
+            };
             for _ in 0..tiles {
                 products.add(
                     tile.as_slice().unwrap(),

@@ -8,12 +8,19 @@ use fearless_simd::{Level, dispatch, f32x4, f32x16, prelude::*};
 use ndarray::ArrayView2;
 
 use super::ahead::Ahead;
-use super::coarse::has_wide_registers;
 
 const QUAD: usize = 4;
 
 /// With more, the running sums of four rows would not fit the registers.
 const MOST_COMPONENTS: usize = 6 * QUAD;
+
+/// Whether one register holds 16 values. With AVX2 alone, the general product is faster.
+fn has_wide_registers() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return Level::new().as_avx512().is_some();
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
