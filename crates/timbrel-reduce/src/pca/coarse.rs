@@ -116,7 +116,6 @@ impl CoarseProducts {
         for start in starts {
             for group in groups(start) {
                 ahead.fetch(simd.level());
-                // Beside the diagonal, half of the panel lies outside the triangle.
                 if const { S::f32s::LEN < LANES } {
                     // Narrow registers hold only a quarter of the running sums.
                     for first in (start..=group).step_by(LANES).take(PANEL / LANES) {
@@ -125,6 +124,7 @@ impl CoarseProducts {
                         }
                     }
                 } else if group < start + LANES {
+                    // Beside the diagonal, half of the panel lies outside the triangle.
                     self.meet::<S, 1, GROUP>(simd, pairs, start, group);
                 } else {
                     self.meet::<S, { PANEL / LANES }, GROUP>(simd, pairs, start, group);
