@@ -11,7 +11,7 @@ use crate::moments::Moments;
 use crate::source::{
     Block, Source, all_finite, blame, for_each_finite_block, rectangles, window, with_array,
 };
-use crate::stored::{Reader, Stored, Writer};
+use crate::stored::{Reader, Writer, stored_as};
 
 /// Maps each column's values to (value − offset) · factor. A constant column has a factor of 1.
 ///
@@ -155,39 +155,21 @@ impl Scaler {
             .map(|all| &all.as_slice().expect("vectors are contiguous")[columns.clone()])
     }
 
-    pub(crate) fn write<'a>(&'a self, writer: &mut Writer<'a>) {
-        writer.add("offsets", self.offsets.view());
-        writer.add("factors", self.factors.view());
+    pub(crate) fn write<'a>(&'a self, writer: Writer<'a>) -> Writer<'a> {
+        writer
+            .with("offsets", self.offsets.view())
+            .with("factors", self.factors.view())
     }
 
-    pub(crate) fn read(reader: &Reader) -> Result<Self> {
-        let scaler = Self {
-            offsets: reader.get("offsets")?,
-            factors: reader.get("factors")?,
-        };
-        let is_finite = (scaler.offsets.sum() + scaler.factors.sum()).is_finite();
-        reader.require(
-            scaler.offsets.len() == scaler.factors.len()
-                && is_finite
-                && scaler
-                    .factors
-                    .fold(true, |all, &factor| all & (factor > 0.0)),
-        )?;
-        Ok(scaler)
+    pub(crate) fn read(reader: &mut Reader) -> Result<Self> {
+        let (offsets, factors) = (reader.take("offsets")?, reader.take("factors")?);
+        let are_positive = factors.fold(true, |all, &factor| all & (factor > 0.0));
+        reader.require(offsets.len() == factors.len() && are_positive)?;
+        Ok(Self { offsets, factors })
     }
 }
 
-impl Stored for Scaler {
-    fn to_bytes(&self) -> Result<Vec<u8>> {
-        let mut writer = Writer::new("scaler");
-        self.write(&mut writer);
-        Ok(writer.finish()?.concat())
-    }
-
-    fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Self::read(&Reader::new("scaler", bytes)?)
-    }
-}
+stored_as!(Scaler, "scaler");
 
 fn widen_ranges<T: Real>(lows: &mut [f64], highs: &mut [f64], values: ArrayView2<T>) {
     for_each_row(

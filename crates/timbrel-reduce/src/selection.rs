@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, aview0};
 
 use crate::error::{Error, Result, check_columns, check_count};
-use crate::stored::{Reader, Stored, Writer};
+use crate::stored::{Reader, Writer, stored_as};
 
 /// A choice of columns, by scores from [`chi_squared`](crate::chi_squared) or from any learner.
 ///
@@ -104,22 +104,17 @@ impl Selection {
                 .expect("every row gave every kept column"),
         )
     }
-}
 
-impl Stored for Selection {
-    fn to_bytes(&self) -> Result<Vec<u8>> {
+    fn write<'a>(&self, writer: Writer<'a>) -> Writer<'a> {
         let columns: Array1<u64> = self.columns.iter().map(|&column| column as u64).collect();
-        let input_columns = self.input_columns as u64;
-        let mut writer = Writer::new("selection");
-        writer.add("columns", columns.view());
-        writer.add("input_columns", aview0(&input_columns));
-        Ok(writer.finish()?.concat())
+        writer
+            .with_copy("columns", columns.view())
+            .with_copy("input_columns", aview0(&(self.input_columns as u64)))
     }
 
-    fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let reader = Reader::new("selection", bytes)?;
-        let columns: Array1<u64> = reader.get("columns")?;
-        let input_columns: u64 = reader.get("input_columns")?.into_scalar();
+    fn read(reader: &mut Reader) -> Result<Self> {
+        let columns: Array1<u64> = reader.take("columns")?;
+        let input_columns: u64 = reader.take("input_columns")?.into_scalar();
         reader.require(columns.iter().all(|&column| column < input_columns))?;
         Ok(Self {
             columns: columns.iter().map(|&column| column as usize).collect(),
@@ -127,6 +122,8 @@ impl Stored for Selection {
         })
     }
 }
+
+stored_as!(Selection, "selection");
 
 fn check_kept(count: usize, columns: usize) -> Result<()> {
     if (1..=columns).contains(&count) {

@@ -13,16 +13,14 @@ mod projection;
 mod settings;
 mod tiles;
 
-use std::path::Path;
-
-use ndarray::{Array1, Array2, aview0, aview1};
+use ndarray::{Array1, Ix1, Ix2, aview0, aview1};
 
 pub use settings::{Keep, PcaSettings};
 
 use crate::error::{Error, Result, check_count};
 use crate::scaler::Scaler;
 use crate::source::{Block, Element, Source, with_array};
-use crate::stored::{Parts, Reader, Stored, Writer, replace};
+use crate::stored::{Reader, Writer, stored_as};
 
 const NAME_SEPARATOR: &str = "\0";
 
@@ -129,51 +127,33 @@ impl Pca {
         with_array!(&self.basis, basis => Element::wrap(basis.t().into()))
     }
 
-    /// Gives `take` the contents of its file.
-    fn with_parts<T>(&self, take: impl FnOnce(Parts) -> Result<T>) -> Result<T> {
-        let whiten = u64::from(self.whiten);
-        let names = self.column_names().map(|names| names.join(NAME_SEPARATOR));
-        let mut writer = Writer::new("pca");
-        if let Some(names) = &names {
-            writer.add("column_names", aview1(names.as_bytes()));
+    fn write<'a>(&'a self, mut writer: Writer<'a>) -> Writer<'a> {
+        if let Some(names) = self.column_names() {
+            let names = names.join(NAME_SEPARATOR);
+            writer = writer.with_copy("column_names", aview1(names.as_bytes()));
         }
-        self.scaler.write(&mut writer);
-        with_array!(&self.basis, basis => writer.add("basis", basis.view()));
-        writer.add("squares", self.spectrum.squares.view());
-        writer.add("total_squares", aview0(&self.spectrum.total_squares));
-        writer.add("rows", aview0(&self.spectrum.rows));
-        writer.add("whiten", aview0(&whiten));
-        take(writer.finish()?)
-    }
-}
-
-impl Stored for Pca {
-    fn to_bytes(&self) -> Result<Vec<u8>> {
-        self.with_parts(|parts| Ok(parts.concat()))
+        let writer = with_array!(&self.basis, basis => writer.with("basis", basis.view()));
+        (self.scaler.write(writer))
+            .with("squares", self.spectrum.squares.view())
+            .with("total_squares", aview0(&self.spectrum.total_squares))
+            .with("rows", aview0(&self.spectrum.rows))
+            .with_copy("whiten", aview0(&u64::from(self.whiten)))
     }
 
-    fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.with_parts(|parts| replace(path.as_ref(), &parts))
-    }
-
-    fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let reader = Reader::new("pca", bytes)?;
-        let single = reader
-            .get("basis")
-            .map(|basis: Array2<f32>| Block::F32(basis.into()));
+    fn read(reader: &mut Reader) -> Result<Self> {
         let pca = Self {
-            scaler: Scaler::read(&reader)?,
-            basis: single.or_else(|_| {
-                reader
-                    .get("basis")
-                    .map(|basis: Array2<f64>| Block::F64(basis.into()))
-            })?,
-            spectrum: Spectrum {
-                squares: reader.get("squares")?,
-                total_squares: reader.get("total_squares")?.into_scalar(),
-                rows: reader.get("rows")?.into_scalar(),
+            scaler: Scaler::read(reader)?,
+            basis: if reader.has::<f32>("basis") {
+                Block::F32(reader.take::<_, Ix2>("basis")?.into())
+            } else {
+                Block::F64(reader.take::<_, Ix2>("basis")?.into())
             },
-            whiten: reader.get::<u64, _>("whiten")?.into_scalar() != 0,
+            spectrum: Spectrum {
+                squares: reader.take("squares")?,
+                total_squares: reader.take("total_squares")?.into_scalar(),
+                rows: reader.take("rows")?.into_scalar(),
+            },
+            whiten: reader.take::<u64, _>("whiten")?.into_scalar() != 0,
             column_names: None,
         };
         let (columns, Spectrum { squares, rows, .. }) = (pca.scaler.offsets.len(), &pca.spectrum);
@@ -182,10 +162,13 @@ impl Stored for Pca {
                 && (1..=columns).contains(&squares.len())
                 && *rows >= 2,
         )?;
-        let Ok(names): Result<Array1<u8>> = reader.get("column_names") else {
+        if !reader.has::<u8>("column_names") {
             return Ok(pca);
-        };
-        let names = String::from_utf8_lossy(&names.to_vec()).into_owned();
+        }
+        let names = reader.take::<u8, Ix1>("column_names")?.to_vec();
+        let names = String::from_utf8_lossy(&names);
         pca.with_column_names(names.split(NAME_SEPARATOR).map(str::to_owned).collect())
     }
 }
+
+stored_as!(Pca, "pca");

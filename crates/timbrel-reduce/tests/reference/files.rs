@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use ndarray::{Array2, Array3, array};
 use ndarray_npy::write_npy;
-use safetensors::SafeTensors;
+use safetensors::{Dtype, SafeTensors};
 use timbrel_reduce::*;
 
 use crate::{answers, assert_projections, assert_refused, matrix};
@@ -100,8 +100,34 @@ fn assert_stored<T: Stored + PartialEq + Debug>(fitted: T, kind: &str) {
         T::from_bytes(&replaced(&bytes, kind, &kind.to_uppercase())),
         "its kind is",
     );
+    for kept in 0..bytes.len() {
+        assert_refused(T::from_bytes(&bytes[..kept]), "cut short");
+    }
+    assert_refused(T::from_bytes(&[&bytes, &[0][..]].concat()), "goes on");
+    // An infinite last value, in each array of floats in turn.
+    let arrays_start = bytes.len() - header.data_len();
+    for (name, info) in header.tensors() {
+        let infinity = match info.dtype {
+            Dtype::F32 => f32::INFINITY.to_le_bytes().to_vec(),
+            Dtype::F64 => f64::INFINITY.to_le_bytes().to_vec(),
+            _ => continue,
+        };
+        let (mut damaged, end) = (bytes.clone(), arrays_start + info.data_offsets.1);
+        damaged[end - infinity.len()..end].copy_from_slice(&infinity);
+        assert_refused(T::from_bytes(&damaged), &format!("array {name} holds"));
+    }
     std::fs::write(&path, &bytes[..bytes.len() - 1]).unwrap();
     assert_refused(T::load(&path), "fitted.safetensors");
+}
+
+#[test]
+fn an_array_of_many_pieces_loads_whole() {
+    let rows = Array2::from_shape_fn((2, 40_001), |(row, column)| (row * column) as f64);
+    let scaler = Scaler::standard(&rows).unwrap();
+    assert_eq!(
+        Scaler::from_bytes(&scaler.to_bytes().unwrap()).unwrap(),
+        scaler
+    );
 }
 
 #[test]
