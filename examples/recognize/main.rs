@@ -1,26 +1,29 @@
 //! Tells which instruments play in audio files, and when.
 
 mod demo;
+mod earlier_rows;
+mod pending;
 mod picture;
 mod report;
 mod results_file;
 mod table;
 
+use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use common::cli::{Shard, Threads, say};
+use common::cli::{Shard, Threads, say, warn};
 use common::library::for_each_file;
 use common::output::check_paths;
 use common::tagging::Recognizer;
 use timbrel_audio::{ReadOptions, Reader, find_files};
 
+use crate::pending::{Overlap, Places};
 use crate::picture::Backdrop;
 use crate::report::{Format, Report};
-use crate::results_file::ResultsFile;
 
 const STANDARD_INPUT: &str = "-";
 
@@ -83,39 +86,55 @@ fn run(args: &Args) -> Result<()> {
     };
     args.check(&files)?;
 
-    let mut files = args.shard.select(files);
     // Only the first shard has the header, so that the shards, joined, equal one run.
     let header = if args.shard.part().number() == 1 {
         report.header()?
     } else {
         String::new()
     };
-    let mut output: Box<dyn Write + Send> = match &args.out {
-        Some(path) => {
-            let mut results = ResultsFile::open(path, &report, &header)
-                .with_context(|| path.display().to_string())?;
-            files.retain(|file| {
-                !file
-                    .as_ref()
-                    .is_ok_and(|file| results.tick_off(&report.file_cell(file)))
-            });
-            // Other music moves the shards' edges, and rows would repeat in their neighbours.
-            ensure!(
-                args.shard.part().count() == 1 || results.is_all_ticked_off(),
-                "{} has files from outside this shard: shards need the list that they began with, so join them and go on without --shard",
-                path.display()
-            );
-            Box::new(results.into_file())
-        }
-        None => {
-            std::io::stdout().write_all(header.as_bytes())?;
-            Box::new(std::io::stdout())
-        }
-    };
     let recognize = |path: PathBuf| recognize(args, &recognizer, &report, &path);
+    let Some(path) = &args.out else {
+        let print = |text: String| Ok(std::io::stdout().write_all(text.as_bytes())?);
+        print(header)?;
+        return for_each_file(args.shard.select(files), recognize, print);
+    };
+    let (mut results, files) = resume(path, &report, &header, files, args.shard)
+        .with_context(|| path.display().to_string())?;
     for_each_file(files, recognize, |text| {
-        Ok(output.write_all(text.as_bytes())?)
+        let written = results.write_all(text.as_bytes());
+        written.with_context(|| format!("cannot write {}", path.display()))
     })
+}
+
+/// Opens the results, and gives those of the shard's files that they lack.
+fn resume(
+    path: &Path,
+    report: &Report,
+    header: &str,
+    mut files: Vec<Result<PathBuf>>,
+    shard: Shard,
+) -> Result<(File, Vec<Result<PathBuf>>)> {
+    let (results, names) = results_file::open(path, report, header)?;
+    let mut places = Places::default();
+    places.remove_repeats(&mut files);
+    let mut files = shard.select(files);
+    let Overlap { done, others } = places.remove_done(&mut files, &names);
+    // Other music moves the shards' edges, and rows would repeat in their neighbours.
+    ensure!(
+        shard.part().count() == 1 || others == 0,
+        "it has files from outside this shard: shards need the list that they began with, so join them without repeated lines, and go on without --shard"
+    );
+    let (path, total) = (path.display(), done + files.len());
+    if done > 0 {
+        say(format_args!(
+            "{done} of {total} files were in {path} already"
+        ));
+    } else if let Some(lost) = names.iter().find(|name| !Path::new(name).exists()) {
+        warn(format_args!(
+            "{path} has {lost:?}, which is not found from here; music that has moved, or was named from another folder, gets a second row"
+        ));
+    }
+    Ok((results, files))
 }
 
 fn recognize(args: &Args, recognizer: &Recognizer, report: &Report, path: &Path) -> Result<String> {

@@ -7,10 +7,13 @@ use std::sync::OnceLock;
 use anyhow::Result;
 use common::tagging::{Recognizer, model_id};
 use serde::Serialize;
-use timbrel_datasets::text_cell;
+use timbrel_datasets::{name_text, text_cell};
 use timbrel_models::{Model, Tags, Window};
 
 use crate::table::{clock, printable, table};
+
+/// In a CSV row, whose last cell is such a number.
+pub const SCORE_DECIMALS: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
@@ -95,12 +98,12 @@ impl<'a> Report<'a> {
     }
 
     /// How a file is named in its row.
-    pub fn file_cell(&self, path: &Path) -> String {
-        let name = path.to_string_lossy();
+    fn file_cell(&self, path: &Path) -> String {
+        let name = name_text(path);
         if self.format == Format::Csv {
             text_cell(&name)
         } else {
-            name.into_owned()
+            name
         }
     }
 
@@ -145,7 +148,7 @@ impl<'a> Report<'a> {
                 csv_row(
                     fixed
                         .into_iter()
-                        .chain(numbers.map(|number| format!("{number:.6}"))),
+                        .chain(numbers.map(|number| format!("{number:.SCORE_DECIMALS$}"))),
                 )?
             }
             Format::Audacity => {

@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
-use tempfile::tempdir;
+use tempfile::{TempDir, tempdir};
 
 use crate::support::{example, fails, succeeds};
 use crate::{recognize, tone, write_wav};
@@ -90,6 +91,111 @@ fn a_run_that_was_cut_anywhere_resumes_to_the_same_file() {
             run();
             assert_eq!(fs::read(&path).unwrap(), whole, "{name} cut at {kept}");
         }
+    }
+}
+
+/// `recognize` in `folder`, into its `tags.csv`.
+fn tag_into_table(folder: &Path, inputs: &[&str]) -> Command {
+    let mut command = example("recognize");
+    command.current_dir(folder).args(inputs);
+    command.args(["--out", "tags.csv"]);
+    command
+}
+
+/// A folder with `old/1.wav`, `old/2.wav` and `new.wav`, and the table of the first two.
+fn small_library() -> (TempDir, String) {
+    let folder = tempdir().unwrap();
+    for name in ["old/1.wav", "old/2.wav", "new.wav"] {
+        write_wav(&folder.path().join(name), &tone(220.0, 0.5));
+    }
+    succeeds(&mut tag_into_table(folder.path(), &["old"]));
+    let table = fs::read_to_string(folder.path().join("tags.csv")).unwrap();
+    (folder, table)
+}
+
+#[test]
+fn a_file_gets_one_row_however_it_is_named() {
+    let (folder, table) = small_library();
+    let (root, path) = (folder.path(), folder.path().join("tags.csv"));
+    let absolute = root.join("old");
+    let spellings = [
+        "old",
+        "old/../old",
+        "./old/2.wav",
+        absolute.to_str().unwrap(),
+    ];
+    let output = tag_into_table(root, &spellings).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("2 of 2 files were in"));
+    assert_eq!(fs::read_to_string(&path).unwrap(), table);
+
+    fs::remove_file(&path).unwrap();
+    succeeds(&mut tag_into_table(root, &spellings));
+    assert_eq!(fs::read_to_string(&path).unwrap(), table);
+
+    fs::rename(&absolute, root.join("moved")).unwrap();
+    let output = tag_into_table(root, &["moved"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("not found from here"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn names_that_are_not_utf8_stay_apart() {
+    use std::os::unix::ffi::OsStrExt;
+    let folder = tempdir().unwrap();
+    for name in [b"\xb1.wav", b"\xb0.wav"] {
+        let file = folder.path().join(std::ffi::OsStr::from_bytes(name));
+        write_wav(&file, &tone(220.0, 0.5));
+        succeeds(&mut tag_into_table(folder.path(), &["."]));
+    }
+    let table = fs::read_to_string(folder.path().join("tags.csv")).unwrap();
+    let names = table.lines().map(|line| line.split(',').next().unwrap());
+    assert!(names.eq(["file", "./%B1.wav", "./%B0.wav"]), "{table}");
+}
+
+#[test]
+fn a_table_that_was_saved_again_goes_on() {
+    let (folder, table) = small_library();
+    let path = folder.path().join("tags.csv");
+    let quoted = |line: &str| format!("\"{}\"\r\n", line.replace(',', "\",\""));
+    for saved in [
+        format!("\u{feff}{table}"),
+        format!("My music,,\n,,\n{table},,,\n\n"),
+        table.replace("file,model", "File,MODEL"),
+        table.lines().map(quoted).collect(),
+        table.replace("1.wav", "12\" mix.wav"),
+        table.trim_end().to_owned(),
+    ] {
+        fs::write(&path, &saved).unwrap();
+        succeeds(&mut tag_into_table(folder.path(), &["new.wav"]));
+        succeeds(&mut tag_into_table(folder.path(), &["old/2.wav"]));
+        let now = fs::read_to_string(&path).unwrap();
+        let added = now.strip_prefix(&saved).expect("nothing is lost");
+        assert!(added.trim_start().starts_with("new.wav,"), "{now}");
+        assert_eq!(added.trim().lines().count(), 1, "{now}");
+    }
+}
+
+#[test]
+fn a_table_that_cannot_go_on_is_kept_and_the_cause_named() {
+    let (folder, table) = small_library();
+    let path = folder.path().join("tags.csv");
+    let latin = table.bytes().map(|x| if x == b'w' { 0xf6 } else { x });
+    for (saved, cause) in [
+        (
+            table.replacen("old", "\"old", 1).into_bytes(),
+            "line 2 opens a quote",
+        ),
+        (table.replace(',', ";").into_bytes(), "semicolons"),
+        (
+            table.replace('\n', ",mine\n").into_bytes(),
+            "has 15 columns",
+        ),
+        (latin.collect(), "UTF-8"),
+    ] {
+        fs::write(&path, &saved).unwrap();
+        let message = fails(&mut tag_into_table(folder.path(), &["new.wav"]));
+        assert!(message.contains(cause), "{message}");
+        assert_eq!(fs::read(&path).unwrap(), saved);
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use atomic_write_file::AtomicWriteFile;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::Error;
+use crate::{Error, name_text};
 
 /// The file that marks a folder as a written data set.
 pub(crate) const SETTINGS_FILE: &str = "timbrel-dataset.json";
@@ -46,19 +46,13 @@ pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 
 /// The last part of `path`.
 pub(crate) fn name(path: &Path) -> String {
-    path.file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
+    name_text(path.file_name().unwrap_or_default())
 }
 
 /// The parts of `path` below `root`.
 pub(crate) fn parts_below(root: &Path, path: &Path) -> Vec<String> {
     let below = path.strip_prefix(root).unwrap_or(path);
-    below
-        .iter()
-        .map(|part| part.to_string_lossy().into_owned())
-        .collect()
+    below.iter().map(name_text).collect()
 }
 
 /// The name of `path` without `suffix`, if it ends so in any letter case.

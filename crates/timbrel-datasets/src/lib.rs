@@ -61,7 +61,7 @@ pub use clips::{Clip, Clips};
 pub use corpus::Corpus;
 pub use dataset::Dataset;
 pub use error::{Error, Result};
-pub use names::{name_key, text_cell};
+pub use names::{name_key, name_text, text_cell};
 pub use split::{Shares, Split};
 
 #[cfg(doctest)]

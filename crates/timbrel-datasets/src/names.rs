@@ -1,5 +1,7 @@
 //! Names of artists, songs and classes: comparing them, and writing them into cells and messages.
 
+use std::ffi::OsStr;
+
 use unicode_normalization::UnicodeNormalization;
 
 /// How many names a message lists before it only counts.
@@ -61,6 +63,21 @@ pub(crate) fn some_of(names: &[impl AsRef<str>]) -> String {
         0 => listed.join(", "),
         more => format!("{} and {more} more", listed.join(", ")),
     }
+}
+
+/// A file's name or path as text. A byte that is not UTF-8 is written as in `%E9`, which keeps
+/// such names apart.
+///
+/// ```
+/// assert_eq!(timbrel_datasets::name_text("café.wav"), "café.wav");
+/// ```
+pub fn name_text(name: impl AsRef<OsStr>) -> String {
+    let mut text = String::new();
+    for chunk in name.as_ref().as_encoded_bytes().utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|byte| format!("%{byte:02X}")));
+    }
+    text
 }
 
 /// A name for a CSV cell, behind an apostrophe if a spreadsheet would take it for a formula,

@@ -1,0 +1,187 @@
+//! The rows that a file of results already has, also after a spreadsheet or an editor saved it.
+
+use std::io::{BufRead, BufReader, Read};
+
+use anyhow::{Result, bail};
+use csv::ByteRecord;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::report::{Format, Report, SCORE_DECIMALS};
+
+const CURE: &str = "repeat the options of the run that wrote it, or name another file";
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+#[derive(Debug, Default)]
+pub struct EarlierRows {
+    /// The file in each row.
+    pub names: Vec<String>,
+    /// Where a last row starts that was cut short.
+    pub unfinished_from: Option<u64>,
+    has_header: bool,
+}
+
+enum Row {
+    Empty,
+    Header,
+    File(String),
+    /// Why this run could not have written it, and the cure.
+    Foreign(String),
+}
+
+impl EarlierRows {
+    /// Refuses a row that a run with this `report` could not have written.
+    pub fn read(file: impl Read, report: &Report, is_last_line_ended: bool) -> Result<Self> {
+        match report.format {
+            Format::Csv => Self::read_csv(file, report, is_last_line_ended),
+            _ => Self::read_json(BufReader::new(file), report),
+        }
+    }
+
+    /// Whether there is a header or a row. Until then, this might be any file of the user's.
+    pub fn has_begun(&self) -> bool {
+        self.has_header || !self.names.is_empty()
+    }
+
+    fn add(&mut self, row: Row, line: u64) -> Result<()> {
+        match row {
+            Row::Empty => {}
+            Row::Header => self.has_header = true,
+            Row::File(name) => self.names.push(name),
+            Row::Foreign(problem) => bail!("line {line} {problem}"),
+        }
+        Ok(())
+    }
+
+    fn read_json(mut file: impl BufRead, report: &Report) -> Result<Self> {
+        const OPENING: &[u8] = br#"{"file":"#;
+        let (mut rows, mut line, mut start) = (Self::default(), Vec::new(), 0);
+        for number in 1.. {
+            line.clear();
+            if file.read_until(b'\n', &mut line)? == 0 {
+                break;
+            }
+            let text = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&line);
+            let is_ours = rows.has_begun() || text.iter().zip(OPENING).all(|(a, b)| a == b);
+            match serde_json::from_slice(text) {
+                _ if text.trim_ascii().is_empty() => {}
+                Ok(line) => rows.add(json_row(line, report), number)?,
+                Err(error) if is_ours && !error.is_data() && !text.ends_with(b"\n") => {
+                    rows.unfinished_from = Some(start);
+                }
+                Err(_) => bail!("line {number} is not a result in JSON; {CURE}"),
+            }
+            start += line.len() as u64;
+        }
+        Ok(rows)
+    }
+
+    fn read_csv(file: impl Read, report: &Report, is_last_line_ended: bool) -> Result<Self> {
+        let columns = report.columns();
+        let mut reader = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(file);
+        let judge = |record: ByteRecord| (csv_row(&record, report, &columns), record);
+        let mut records = (reader.byte_records().map(|record| record.map(judge)))
+            .filter(|record| !matches!(record, Ok((Row::Empty, _))))
+            .peekable();
+        let mut rows = Self::default();
+        while let Some(record) = records.next() {
+            let (row, record) = record?;
+            let place = record.position().expect("a reader notes it");
+            let is_cut = match (&row, records.peek(), rows.has_begun()) {
+                // A title above the header.
+                (Row::Foreign(_), Some(Ok((Row::Header, _))), false) => continue,
+                (Row::Foreign(_), None, false) => {
+                    !is_last_line_ended && is_cut_header(&record, &columns)
+                }
+                (Row::Foreign(_), None, true) => {
+                    is_cut_row(&record, report, columns.len(), is_last_line_ended)
+                }
+                (Row::File(_), None, _) => !is_last_line_ended && !has_all_decimals(&record),
+                _ => false,
+            };
+            if is_cut {
+                rows.unfinished_from = Some(place.byte());
+            } else {
+                rows.add(row, place.line())?;
+            }
+        }
+        Ok(rows)
+    }
+}
+
+#[derive(Deserialize)]
+struct Line {
+    file: String,
+    model: String,
+    embedding: Option<IgnoredAny>,
+}
+
+fn json_row(line: Line, report: &Report) -> Row {
+    if line.embedding.is_some() != report.with_embeddings {
+        return Row::Foreign(format!("differs from this run in --embeddings; {CURE}"));
+    }
+    own_row(&line.file, &line.model, report)
+}
+
+fn csv_row(record: &ByteRecord, report: &Report, columns: &[String]) -> Row {
+    let Ok(cells) = Result::<Vec<_>, _>::from_iter(record.iter().map(str::from_utf8)) else {
+        return Row::Foreign("is not UTF-8; save the file as CSV in UTF-8".into());
+    };
+    let is_named = |(cell, column): (&&str, &String)| cell.trim().eq_ignore_ascii_case(column);
+    match cells[..] {
+        _ if cells.iter().all(|cell| cell.trim().is_empty()) => Row::Empty,
+        [name, model, ..] if cells.len() == columns.len() => {
+            if cells.iter().zip(columns).all(is_named) {
+                return Row::Header;
+            }
+            // `text_cell` puts one before a name that starts with its own, too.
+            own_row(name.strip_prefix('\'').unwrap_or(name), model, report)
+        }
+        [first, ..] if swallows_rows(record, report) && first.contains('\n') => {
+            Row::Foreign("opens a quote that it never closes; mend that line".into())
+        }
+        [first, ..] if first.contains([';', '\t']) => Row::Foreign(
+            "is divided by semicolons or tabs; save the file with commas and decimal points".into(),
+        ),
+        _ => Row::Foreign(format!(
+            "has {} columns, where this run writes {}; remove any that were added, {CURE}",
+            cells.len(),
+            columns.len()
+        )),
+    }
+}
+
+fn own_row(name: &str, model: &str, report: &Report) -> Row {
+    if report.is_own_model(model) {
+        Row::File(name.to_owned())
+    } else {
+        Row::Foreign(format!("is not from this model; {CURE}"))
+    }
+}
+
+fn has_all_decimals(record: &ByteRecord) -> bool {
+    let last = record.iter().next_back().unwrap_or_default();
+    last.iter().nth_back(SCORE_DECIMALS) == Some(&b'.')
+}
+
+/// A cut can also fall just behind a line break in a name.
+fn is_cut_row(record: &ByteRecord, report: &Report, columns: usize, is_line_ended: bool) -> bool {
+    let ends_in_name = record.len() == 1 && record[0].ends_with(b"\n");
+    record.len() < columns && (!is_line_ended || ends_in_name) && !swallows_rows(record, report)
+}
+
+fn is_cut_header(record: &ByteRecord, columns: &[String]) -> bool {
+    let mut pairs = record.iter().zip(columns);
+    pairs.all(|(cell, column)| column.as_bytes().starts_with(cell))
+}
+
+/// Whether a cell holds whole rows, as it does behind a stray quote.
+fn swallows_rows(record: &ByteRecord, report: &Report) -> bool {
+    let cells = record.iter().filter(|cell| cell.contains(&b'\n'));
+    cells
+        .map(String::from_utf8_lossy)
+        .any(|cell| cell.split(',').any(|part| report.is_own_model(part)))
+}
