@@ -1,6 +1,8 @@
 //! Finds the audio files of a library of music.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
@@ -20,8 +22,8 @@ const LITTER: [&str; 5] = [
 ///
 /// Any other `path` is passed on whatever its name, so that its reader reports any fault.
 /// [Litter](is_litter) is passed over. Links are followed, but no folder is entered twice. A folder
-/// that cannot be read, or a `path` without audio, gives an error in its place, which need not
-/// stop the rest.
+/// that cannot be read, a broken link to one, or a `path` without audio, gives an error in its
+/// place, which need not stop the rest.
 ///
 /// ```
 /// # let folder = tempfile::tempdir()?;
@@ -59,32 +61,59 @@ fn in_folder(folder: &Path) -> Vec<Result<PathBuf>> {
             && (!entry.file_type().is_dir() || is_new(entry))
     });
 
-    let mut files = Vec::new();
+    let mut found = Vec::new();
     for entry in entries {
         match entry {
             Ok(entry) if entry.file_type().is_file() && is_audio(entry.path()) => {
-                files.push(Ok(entry.into_path()));
+                found.push((entry.into_path(), None));
             }
             Err(error) if hides_audio(&error, folder) => {
                 let path = error.path().unwrap_or(folder).to_owned();
-                let fault = error.into_io_error().map(Fault::Io);
-                files.extend(fault.map(|fault| Err(Error::Read { path, fault })));
+                found.push((path, Some(fault_of(error))));
             }
             _ => {}
         }
     }
-    if files.is_empty() {
-        let (path, fault) = (folder.to_owned(), Fault::NoAudioFiles);
-        files.push(Err(Error::Read { path, fault }));
+    if found.is_empty() {
+        found.push((folder.to_owned(), Some(Fault::NoAudioFiles)));
     }
-    files
+    // The walk leaves its errors in the order of the file system.
+    found.sort_by(|left, right| left.0.cmp(&right.0));
+    let result = |(path, fault)| match fault {
+        None => Ok(path),
+        Some(fault) => Err(Error::Read { path, fault }),
+    };
+    found.into_iter().map(result).collect()
 }
 
-/// Loops, and broken links to other things than audio, lose nothing.
+fn is_broken_link(error: &walkdir::Error) -> bool {
+    let is_missing = (error.io_error()).is_some_and(|cause| cause.kind() == ErrorKind::NotFound);
+    is_missing && error.path().is_some_and(Path::is_symlink)
+}
+
+fn fault_of(error: walkdir::Error) -> Fault {
+    if is_broken_link(&error) {
+        let problem = "it is a link that leads nowhere; mount its disk, or remove it";
+        return io::Error::new(ErrorKind::NotFound, problem).into();
+    }
+    let cause = error.into_io_error();
+    Fault::Io(cause.expect("only a loop has none, and that hides no audio"))
+}
+
+/// Loops, and broken links to other files than audio, lose nothing.
 fn hides_audio(error: &walkdir::Error, folder: &Path) -> bool {
+    // A link to a disk that is not mounted has only its name to show that it was a folder.
+    let is_folder =
+        |path: &Path| path.is_dir() || is_broken_link(error) && !has_file_extension(path);
     let matters =
-        |path: &Path| path == folder || !is_litter(path) && (path.is_dir() || is_audio(path));
+        |path: &Path| path == folder || !is_litter(path) && (is_folder(path) || is_audio(path));
     error.loop_ancestor().is_none() && error.path().is_none_or(matters)
+}
+
+/// Unlike the end of `Vol. 2`.
+fn has_file_extension(path: &Path) -> bool {
+    let extension = path.extension().map(OsStr::as_encoded_bytes);
+    extension.is_some_and(|own| !own.is_empty() && own.iter().all(u8::is_ascii_alphanumeric))
 }
 
 fn is_audio(path: &Path) -> bool {
@@ -146,6 +175,20 @@ mod tests {
         assert_eq!(find_files("z.txt")[0].as_ref().unwrap(), Path::new("z.txt"));
         let error = find_files(folder.path()).remove(0).unwrap_err();
         assert!(error.to_string().contains("no audio"), "{error}");
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_broken_link_is_an_error_if_it_may_have_led_to_audio() {
+        let folder = folder_of(&[]);
+        for link in ["NAS", "Vol. 2", "cover.jpg", "song.mp3"] {
+            std::os::unix::fs::symlink("unmounted", folder.path().join(link)).unwrap();
+        }
+        let errors = find_files(folder.path());
+        assert_eq!(errors.len(), 3);
+        for (error, name) in errors.into_iter().zip(["NAS", "Vol. 2", "song.mp3"]) {
+            assert!(error.unwrap_err().to_string().contains(name));
+        }
     }
 
     #[cfg(unix)]

@@ -14,9 +14,10 @@ use crate::{Audio, Error, MonoReader, Reader, Result};
 /// Reading ignores a file's name. The list includes formats that are refused, so that such a song
 /// is reported and not silently left out.
 pub const EXTENSIONS: &[&str] = &[
-    "aac", "ac3", "aif", "aifc", "aiff", "alac", "amr", "ape", "au", "bwf", "caf", "dsf", "flac",
-    "m4a", "m4b", "mka", "mkv", "mov", "mp1", "mp2", "mp3", "mp4", "mpc", "oga", "ogg", "opus",
-    "rf64", "w64", "wav", "wave", "webm", "wma", "wv",
+    "3gp", "aac", "ac3", "aif", "aifc", "aiff", "alac", "amr", "ape", "au", "bwf", "caf", "dff",
+    "dsf", "dts", "flac", "m4a", "m4b", "m4p", "m4r", "m4v", "mka", "mkv", "mov", "mp1", "mp2",
+    "mp3", "mp4", "mpc", "mpga", "oga", "ogg", "ogv", "opus", "rf64", "shn", "spx", "tak", "tta",
+    "w64", "wav", "wave", "weba", "webm", "wma", "wv",
 ];
 
 /// The first audio track of a file, whole, at its own rate.
