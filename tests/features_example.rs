@@ -260,6 +260,24 @@ fn shards_divide_a_folder_and_together_equal_one_run() {
     assert!(messages.contains("from 1 to N"), "{messages}");
 }
 
+#[cfg(unix)]
+#[test]
+fn a_draft_that_a_kill_left_is_gone_after_the_next_run() {
+    let folder = folder_with(&["in/a.wav"], 1);
+    let mut command = features(&folder, "in --feature mel --out out");
+    // Writing past this limit kills the program.
+    let mut limited = Command::new("sh");
+    limited.current_dir(&folder);
+    limited.args(["-c", r#"ulimit -c 0; ulimit -f 8; exec "$@""#, "sh"]);
+    fails(limited.arg(command.get_program()).args(command.get_args()));
+    let out = folder.path().join("out");
+    assert!(matches!(&contents(&out)[..], [(name, _)] if name != Path::new("a.npy")));
+
+    succeeds(&mut command);
+    assert_eq!(contents(&out).len(), 1);
+    read_npy::<_, Array3<f32>>(out.join("a.npy")).unwrap();
+}
+
 #[test]
 fn a_closed_pipe_loses_no_file() {
     let folder = folder_with(&["in/a.wav", "in/b.wav", "in/c.wav"], 1);

@@ -1,7 +1,7 @@
 //! Blocks of features as files.
 
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, IntoInnerError};
 use std::path::Path;
 
 use anyhow::{Context, bail};
@@ -9,6 +9,8 @@ use clap::ValueEnum;
 use ndarray::{Array3, Axis};
 use ndarray_npy::WritableElement;
 use ndarray_npy::npy::header::{Header, Layout};
+use tempfile::NamedTempFile;
+use timbrel_features::cache::hash;
 use timbrel_features::{BARK_EDGES_HZ, Feature, Recipe, Source, Step};
 use timbrel_plot::{Picture, RowAxis, Spectrogram};
 
@@ -62,13 +64,11 @@ pub fn write_npy(path: &Path, blocks: &Blocks, is_waveform: bool) -> anyhow::Res
         },
     };
     let write = || {
-        let folder = Path::new(".").join(path).with_file_name("");
-        let draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        let mut file = BufWriter::with_capacity(BUFFER_BYTES, draft);
+        let draft = draft_for(path)?;
+        let mut file = BufWriter::with_capacity(BUFFER_BYTES, draft.as_file());
         header.write(&mut file)?;
         blocks.write_to(&mut file)?;
-        file.flush()?;
-        let draft = file.into_parts().0;
+        file.into_inner().map_err(IntoInnerError::into_error)?;
         // Waiting for the disk takes longer than all the rest for a short clip, so it is done only
         // where a power cut could cost an earlier result.
         if path.exists() {
@@ -79,6 +79,22 @@ pub fn write_npy(path: &Path, blocks: &Blocks, is_waveform: bool) -> anyhow::Res
     };
     make_folder_of(path)?;
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A result always has the same draft, so the next run takes over one that a kill left behind.
+fn draft_for(path: &Path) -> io::Result<NamedTempFile> {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    let open = |draft: &Path| {
+        let file = File::options().append(true).create(true).open(draft)?;
+        file.try_lock()
+            .map_err(|_| io::Error::other("another run is writing it"))?;
+        file.set_len(0)?;
+        Ok(file)
+    };
+    tempfile::Builder::new()
+        .prefix(&format!(".draft-{:032x}", hash([name])))
+        .rand_bytes(0)
+        .make_in(Path::new(".").join(path).with_file_name(""), open)
 }
 
 fn join(blocks: Vec<Array3<f32>>) -> Array3<f32> {
