@@ -47,7 +47,7 @@ pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
 pub struct Shard {
     /// Do only the I-th of N parts of the work, counted from 1; parts 1 to N in turn are the whole
-    #[arg(long, global = true, value_name = "I/N", value_parser = parse_shard)]
+    #[arg(long, global = true, value_name = "I/N")]
     shard: Option<dataset::Shard>,
 }
 
@@ -64,14 +64,6 @@ impl Shard {
     pub fn part(self) -> dataset::Shard {
         self.shard.unwrap_or(dataset::Shard::WHOLE)
     }
-}
-
-fn parse_shard(text: &str) -> Result<dataset::Shard, &'static str> {
-    let parse = |(number, count): (&str, &str)| {
-        dataset::Shard::new(number.parse().ok()?, count.parse().ok()?).ok()
-    };
-    let shard = text.split_once('/').and_then(parse);
-    shard.ok_or("write I/N with I from 1 to N, such as 1/4")
 }
 
 /// A bar on standard error with the time left. It is hidden when that is not a terminal.
@@ -110,7 +102,7 @@ mod tests {
     fn shards_in_turn_are_the_whole_and_even() {
         for (total, count) in [(0_usize, 2), (1, 3), (10, 1), (10, 4), (3, 7)] {
             let select = |number| {
-                let shard = parse_shard(&format!("{number}/{count}")).ok();
+                let shard = format!("{number}/{count}").parse().ok();
                 Shard { shard }.select((0..total).collect())
             };
             let parts: Vec<_> = (1..=count).map(select).collect();
@@ -118,7 +110,7 @@ mod tests {
             assert!(parts.iter().all(|part| part.len() <= total.div_ceil(count)));
         }
         for text in ["0/2", "3/2", "1/0", "1", "a/b", "-1/2", ""] {
-            assert!(parse_shard(text).is_err(), "{text}");
+            assert!(text.parse::<dataset::Shard>().is_err(), "{text}");
         }
     }
 }

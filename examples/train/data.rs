@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use common::cli::warn;
 use common::training::listed::Listed;
-use common::training::mixed::{Mixed, folders_with_audio, most_classes};
+use common::training::mixed::{Mixed, most_classes};
 use common::training::{Examples, TAGGER_CLIP, tagger_recipe};
 use timbrel_datasets::Clips;
 use timbrel_datasets::studio::{OTHERS_FOLDER, Settings, Sources};
@@ -81,7 +81,7 @@ pub fn examples(args: &Args, recipe: &Recipe, clip: Clip) -> Result<Box<dyn Exam
     if args.from.is_some() && args.midi.is_none() {
         settings.class_count_weights = FINE_TUNING_CLASS_COUNTS.to_vec();
     }
-    let folders = folders_with_audio(&sources);
+    let folders = sources.folders();
     settings
         .class_count_weights
         .truncate(most_classes(&folders));

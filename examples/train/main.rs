@@ -4,6 +4,7 @@ mod args;
 mod curves;
 mod data;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -29,33 +30,7 @@ fn main() -> ExitCode {
 
 fn run(args: &Args) -> Result<()> {
     let (checkpoint, device) = (args.out.with_extension("checkpoint"), args.device()?);
-    let inputs = [&args.data]
-        .into_iter()
-        .chain(&args.from)
-        .chain(&args.ensembles)
-        .chain(&args.soundfont)
-        .chain(&args.validation_soundfont);
-    check_paths(
-        inputs,
-        [&args.out, &checkpoint]
-            .into_iter()
-            .chain(&curves::paths(&args.out)),
-    )?;
-    let keep = args
-        .components
-        .map(Keep::Components)
-        .or(args.variance.map(Keep::Variance));
-    ensure!(
-        keep.is_none() || args.is_dense(),
-        "--components and --variance are for a dense net; choose one with --architecture"
-    );
-    if let Some(minutes) = args.minutes {
-        ensure!(
-            minutes > 0.0 && minutes.is_finite(),
-            "--minutes is {minutes}; it must be above 0"
-        );
-    }
-
+    check(args, &checkpoint)?;
     let base = args
         .from
         .as_deref()
@@ -74,7 +49,7 @@ fn run(args: &Args) -> Result<()> {
     let mut examples = data::examples(args, &recipe, clip)?;
     let mut reducer: Option<Reducer> = None;
     if args.is_dense() {
-        let flattened = Flattened::fit(examples, keep)?;
+        let flattened = Flattened::fit(examples, keep(args))?;
         reducer = Some(flattened.reducer().clone());
         examples = Box::new(flattened);
     }
@@ -82,21 +57,7 @@ fn run(args: &Args) -> Result<()> {
     if let Some(unknown) = args.strict.iter().find(|name| !classes.contains(name)) {
         bail!("--strict names {unknown:?}; the classes are {classes:?}");
     }
-    let network = match base {
-        Some(base)
-            if base.classes() == classes && base.network().architecture().head == args.head() =>
-        {
-            base.network().clone()
-        }
-        Some(base) => base
-            .network()
-            .clone()
-            .with_outputs(classes.len(), args.head(), args.seed)?,
-        None => Network::new(
-            args.architecture(examples.training(0)?.features.dim().into(), classes.len()),
-            args.seed,
-        )?,
-    };
+    let network = first_network(args, base, &*examples)?;
     let most = (args.expected_steps() as usize)
         .clamp(256, 3072)
         .min(VALIDATION_SAMPLES / (clip.samples * clip.channels));
@@ -132,6 +93,58 @@ fn run(args: &Args) -> Result<()> {
     model.save(&args.out)?;
     std::fs::remove_file(&checkpoint).with_context(|| checkpoint.display().to_string())?;
     print_summary(&model, &precisions)
+}
+
+/// Refuses, before any work is done, options that cannot succeed.
+fn check(args: &Args, checkpoint: &PathBuf) -> Result<()> {
+    let inputs = [&args.data]
+        .into_iter()
+        .chain(&args.from)
+        .chain(&args.ensembles)
+        .chain(&args.soundfont)
+        .chain(&args.validation_soundfont);
+    check_paths(
+        inputs,
+        [&args.out, checkpoint]
+            .into_iter()
+            .chain(&curves::paths(&args.out)),
+    )?;
+    ensure!(
+        keep(args).is_none() || args.is_dense(),
+        "--components and --variance are for a dense net; choose one with --architecture"
+    );
+    if let Some(minutes) = args.minutes {
+        ensure!(
+            minutes > 0.0 && minutes.is_finite(),
+            "--minutes is {minutes}; it must be above 0"
+        );
+    }
+    Ok(())
+}
+
+fn keep(args: &Args) -> Option<Keep> {
+    let components = args.components.map(Keep::Components);
+    components.or(args.variance.map(Keep::Variance))
+}
+
+/// The `base`, with a new head if it needs one, or else a new network.
+fn first_network(args: &Args, base: Option<Model>, examples: &dyn Examples) -> Result<Network> {
+    let classes = examples.classes();
+    Ok(match base {
+        Some(base)
+            if base.classes() == classes && base.network().architecture().head == args.head() =>
+        {
+            base.network().clone()
+        }
+        Some(base) => base
+            .network()
+            .clone()
+            .with_outputs(classes.len(), args.head(), args.seed)?,
+        None => Network::new(
+            args.architecture(examples.training(0)?.features.dim().into(), classes.len()),
+            args.seed,
+        )?,
+    })
 }
 
 fn train(

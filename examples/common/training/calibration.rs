@@ -29,7 +29,7 @@ pub fn doubts(model: &Model, average_precisions: &[Option<f64>]) -> Vec<String> 
             "no performer of {class:?} could be held out, so its scores are unchecked; give it several"
         )),
         _ if threshold > SILENCING_THRESHOLD => Some(format!(
-            "{class:?} will hardly ever be reported, since it was too often wrong on the held-out performers; give it more performers"
+            "{class:?} will hardly ever be reported, since the held-out performers did not show it to be right often enough; give it more performers"
         )),
         Some(..POOR_RANKING) => Some(format!(
             "{class:?} did badly on the held-out performers; give it more performers, or train for longer"

@@ -1,7 +1,6 @@
 //! Examples that are mixed afresh from isolated recordings.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use anyhow::Result;
 use ndarray::{Array2, aview1};
@@ -14,20 +13,6 @@ use crate::cli::{progress_bar, warn};
 
 /// The share of each class's performers that is kept for validation.
 const HELD_OUT_PERFORMERS: f32 = 0.1;
-
-/// The names of the folders of recordings that hold audio.
-pub fn folders_with_audio(sources: &Sources) -> BTreeSet<String> {
-    let mut names = BTreeSet::new();
-    for root in sources.more_recordings.iter().chain([&sources.recordings]) {
-        // The studio tells of what cannot be read.
-        for file in timbrel_audio::find_files(root).into_iter().flatten() {
-            let below = file.strip_prefix(root).ok().and_then(Path::parent);
-            let folder = below.and_then(|below| below.iter().next());
-            names.extend(folder.map(|name| name.to_string_lossy().into_owned()));
-        }
-    }
-    names
-}
 
 /// The most classes in one example. Each class must be absent from a good share of them.
 pub fn most_classes(folders: &BTreeSet<String>) -> usize {
@@ -119,15 +104,16 @@ mod tests {
     fn classes_are_counted_in_every_root_and_only_with_audio() {
         let root = tempfile::tempdir().unwrap();
         let files = "data/a/1.wav data/Other/1.wav data/nonmusic/1.wav data/e/cover.jpg data/loose.wav \
+                     data/clips/1.wav data/clips/timbrel-dataset.json \
                      more/a/x/1.wav more/b/1.wav more/c/1.wav";
         for file in files.split(' ').map(|file| root.path().join(file)) {
             std::fs::create_dir_all(file.parent().unwrap()).unwrap();
             std::fs::write(file, "sound").unwrap();
         }
         let mut sources = Sources::new(root.path().join("data"));
-        assert_eq!(most_classes(&folders_with_audio(&sources)), 1);
+        assert_eq!(most_classes(&sources.folders()), 1);
         sources.more_recordings.push(root.path().join("more"));
-        let folders = folders_with_audio(&sources);
+        let folders = sources.folders();
         assert!(folders.iter().eq(["Other", "a", "b", "c", "nonmusic"]));
         assert_eq!(most_classes(&folders), 2);
     }

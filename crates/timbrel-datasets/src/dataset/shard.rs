@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use super::output::{JOIN_LOCK_FILE, SCRATCH_FOLDER};
 use crate::files::{self, MANIFEST_FILE};
@@ -15,6 +16,23 @@ use crate::{Error, names};
 pub struct Shard {
     pub(super) index: usize,
     pub(super) count: usize,
+}
+
+/// Reads `I/N`, as in `1/4`.
+impl FromStr for Shard {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let parse = |(number, count): (&str, &str)| {
+            Self::new(number.parse().ok()?, count.parse().ok()?).ok()
+        };
+        let shard = text.split_once('/').and_then(parse);
+        shard.ok_or_else(|| Error::Setting {
+            name: "the shard",
+            value: format!("{text:?}"),
+            expected: "I/N with I from 1 to N, such as 1/4".into(),
+        })
+    }
 }
 
 impl Shard {

@@ -130,6 +130,12 @@ struct Entry {
     kind: Kind,
 }
 
+/// The folders of a root that hold audio. [`load`] tells of what cannot be read.
+pub(super) fn folders(root: &Path) -> impl Iterator<Item = String> {
+    let entries = find(root, &mut Vec::new()).unwrap_or_default();
+    entries.into_iter().map(|entry| entry.folder)
+}
+
 pub(super) fn load(
     root: &Path,
     more_roots: &[PathBuf],
@@ -220,7 +226,7 @@ pub(super) fn load(
     Ok(recordings)
 }
 
-fn list(root: &Path, warnings: &mut Vec<Error>) -> Result<Vec<Entry>, Error> {
+fn find(root: &Path, warnings: &mut Vec<Error>) -> Result<Vec<Entry>, Error> {
     let mut entries = Vec::new();
     for path in files::list(root, warnings)? {
         let parts = files::parts_below(root, &path);
@@ -236,6 +242,11 @@ fn list(root: &Path, warnings: &mut Vec<Error>) -> Result<Vec<Entry>, Error> {
             });
         }
     }
+    Ok(entries)
+}
+
+fn list(root: &Path, warnings: &mut Vec<Error>) -> Result<Vec<Entry>, Error> {
+    let mut entries = find(root, warnings)?;
     let manifest = root.join("manifest.csv");
     if manifest.exists() {
         describe(&mut entries, root, &manifest, warnings)?;

@@ -1,8 +1,10 @@
 //! What a studio reads, and how it mixes.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
+use super::recordings;
 use crate::Error;
 
 /// The files that a [`Studio`](super::Studio) plays from.
@@ -32,6 +34,13 @@ impl Sources {
             midi: None,
             soundfonts: Vec::new(),
         }
+    }
+
+    /// The names of the folders of recordings that hold audio, found without reading any.
+    /// [`is_class_folder`](super::is_class_folder) tells which are classes.
+    pub fn folders(&self) -> BTreeSet<String> {
+        let roots = self.more_recordings.iter().chain([&self.recordings]);
+        roots.flat_map(|root| recordings::folders(root)).collect()
     }
 }
 

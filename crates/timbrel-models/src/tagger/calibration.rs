@@ -23,8 +23,8 @@ impl Model {
     /// that were held out. A class's threshold then rises, to 0.995 at most, until the share of its
     /// reports that `precisions` gives is right, or it finds half of its examples, and at least
     /// 20, without a false one: 0.5 silences a class at chance, and 0 leaves a class alone. A class
-    /// with under 20 examples, present or absent, cannot show more than 0.5. A softmax head is left
-    /// as it is.
+    /// that needs at most 0.5, and has no false report, keeps the shared threshold. One with under
+    /// 20 examples, present or absent, cannot show more than 0.5. A softmax head is left as it is.
     ///
     /// # Errors
     /// [`Error::Input`] if the shapes differ or a score is not from 0 to 1, and [`Error::Setting`]
@@ -183,7 +183,7 @@ fn thresholds(
                 shared
             };
         };
-        // A class that is only shy is not at chance, though it may have shown no more than that.
+        // Few reports that are all right are no sign of chance.
         if precision <= 0.5 && class.hits_and_alarms(shared)[1] == 0.0 {
             return shared;
         }
