@@ -7,9 +7,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use timbrel_classify::{Classifier, metrics};
-use timbrel_models::{Architecture, Batch, Head, Model, Network, Settings, Trainer};
-
-const CODES: &str = "class-codes-1";
+use timbrel_models::{Architecture, Batch, Head, Network, Settings, Trainer};
 
 /// How a network is trained on rows that are in memory.
 #[derive(Clone, Debug)]
@@ -143,37 +141,6 @@ impl NetworkClassifier {
     pub fn scores(&self, rows: ArrayView2<f32>) -> Result<Array2<f32>> {
         scores(&self.network, rows)
     }
-
-    /// What its model file holds, given a name for each output and the recipe of its rows.
-    pub fn to_model(&self, outputs: &[impl AsRef<str>], recipe: &str) -> Result<Model> {
-        let model = Model::new(
-            self.network.clone(),
-            outputs.iter().map(AsRef::as_ref),
-            recipe,
-        )?;
-        Ok(model.with_attachment(
-            CODES,
-            self.codes.iter().map(|&is_on| u8::from(is_on)).collect(),
-        ))
-    }
-
-    /// Undoes [`to_model`](Self::to_model), and refuses a model that was made for another recipe.
-    pub fn from_model(model: &Model, recipe: &str) -> Result<Self> {
-        model.check_recipe(recipe)?;
-        let outputs = model.classes().len();
-        let codes = model
-            .attachment(CODES)
-            .map_or(Ok(one_output_each(outputs)), |bytes| {
-                Array2::from_shape_vec(
-                    (bytes.len() / outputs, outputs),
-                    bytes.iter().map(|&byte| byte != 0).collect(),
-                )
-            });
-        Ok(Self {
-            network: model.network().clone(),
-            codes: codes.context("the model's class codes are damaged")?,
-        })
-    }
 }
 
 impl Classifier for NetworkClassifier {
@@ -267,19 +234,10 @@ mod tests {
                 &[0, 1, 2],
             )
             .unwrap();
-        let model = Model::from_bytes(
-            &fitted
-                .to_model(&["bass", "drums"], "corners")
-                .unwrap()
-                .to_bytes(),
-        )
-        .unwrap();
-        let loaded = NetworkClassifier::from_model(&model, "corners").unwrap();
         assert_eq!(
-            loaded.predict((corners() * 5.0).view()).unwrap(),
+            fitted.predict((corners() * 5.0).view()).unwrap(),
             [0, 1, 2, 3]
         );
-        assert!(NetworkClassifier::from_model(&model, "edges").is_err());
     }
 
     #[test]
