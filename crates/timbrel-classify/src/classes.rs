@@ -40,11 +40,11 @@ impl Classes {
         for name in names {
             let index = classes.add(name)?;
             if classes.names[index] != name && number(name).is_none() {
-                let reason = format!(
+                let problem = format!(
                     "the labels {:?} and {name:?} are nearly the same: spell them alike, or further apart",
                     classes.names[index]
                 );
-                return Err(Error::LabelText { reason });
+                return Err(Error::LabelText { problem });
             }
             classes.longest_name = classes.longest_name.max(name.split_whitespace().count());
             index_of_cell.insert(name, index);
@@ -78,8 +78,8 @@ impl Classes {
             }
         }
         if listed.is_empty() {
-            let reason = format!("the label {cell:?} names no class");
-            return Err(Error::LabelText { reason });
+            let problem = format!("the label {cell:?} names no class");
+            return Err(Error::LabelText { problem });
         }
         Ok(listed)
     }
@@ -95,10 +95,10 @@ impl Classes {
             return Ok(known);
         }
         if index == MAX_CLASSES {
-            let reason = format!(
+            let problem = format!(
                 "there are over {MAX_CLASSES} different labels, such as {name:?}: name the right column \"label\""
             );
-            return Err(Error::LabelText { reason });
+            return Err(Error::LabelText { problem });
         }
         self.index_of_key.insert(key, index);
         self.names.push(name.to_owned());

@@ -48,8 +48,8 @@ pub enum Error {
     },
 
     /// Labels that are given as text do not make classes.
-    #[error("{reason}")]
-    LabelText { reason: String },
+    #[error("{problem}")]
+    LabelText { problem: String },
 
     /// A setting is outside its range.
     #[error("{name} is {value}, but must be {expected}")]
@@ -64,12 +64,12 @@ pub enum Error {
     NotConverged { steps: u64 },
 
     /// A hierarchy does not fit its classes.
-    #[error("the hierarchy cannot be used: {reason}")]
-    Hierarchy { reason: String },
+    #[error("the hierarchy cannot be used: {problem}")]
+    Hierarchy { problem: String },
 
     /// Bytes do not hold the expected kind of model.
-    #[error("not a usable {kind} model: {reason}")]
-    Format { kind: &'static str, reason: String },
+    #[error("not a usable {kind} model: {problem}")]
+    Format { kind: &'static str, problem: String },
 
     /// A model's file could not be read, understood or written.
     #[error("{}: {cause}", path.display())]

@@ -158,8 +158,8 @@ impl<M: Stored> Stored for Hierarchy<M> {
     }
 }
 
-fn refusal(reason: String) -> Error {
-    Error::Hierarchy { reason }
+fn refusal(problem: String) -> Error {
+    Error::Hierarchy { problem }
 }
 
 /// The branches of every node, with names replaced by indices.

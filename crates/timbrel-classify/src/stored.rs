@@ -93,10 +93,10 @@ impl<M> Envelope<M> {
             model,
         } = self;
         if version > VERSION {
-            let reason = format!(
+            let problem = format!(
                 "its format is version {version}, and this timbrel reads up to {VERSION}: upgrade"
             );
-            return Err(unusable(expected, reason));
+            return Err(unusable(expected, problem));
         }
         if kind != expected {
             return Err(unusable(expected, format!("its kind is {kind:?}")));
@@ -105,10 +105,10 @@ impl<M> Envelope<M> {
     }
 }
 
-fn unusable(kind: &'static str, reason: impl ToString) -> Error {
+fn unusable(kind: &'static str, problem: impl ToString) -> Error {
     Error::Format {
         kind,
-        reason: reason.to_string(),
+        problem: problem.to_string(),
     }
 }
 

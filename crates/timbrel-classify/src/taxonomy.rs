@@ -120,7 +120,7 @@ impl std::str::FromStr for Taxonomy {
 
     fn from_str(json: &str) -> Result<Self> {
         serde_json::from_str(json).map_err(|error| Error::Hierarchy {
-            reason: error.to_string(),
+            problem: error.to_string(),
         })
     }
 }

@@ -130,8 +130,8 @@ impl Entry<'_> {
     /// The stored features. If they are missing or damaged, those of `samples`, which replace them.
     pub fn features<E: From<Error>>(
         &self,
-        samples: impl FnOnce() -> std::result::Result<Array2<f32>, E>,
-    ) -> std::result::Result<Array3<f32>, E> {
+        samples: impl FnOnce() -> Result<Array2<f32>, E>,
+    ) -> Result<Array3<f32>, E> {
         if let Some(features) = self.read() {
             return Ok(features);
         }

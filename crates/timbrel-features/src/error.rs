@@ -4,12 +4,8 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use ndarray::ArrayView3;
-
-use crate::simd::vectorised;
-
 /// The result of planning or extracting.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a recipe or a signal was refused.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -157,48 +153,4 @@ pub(crate) fn within<T: PartialOrd + Display>(
 
 pub(crate) fn check_rate(rate_hz: u32) -> Result<()> {
     within("rate_hz", rate_hz, 1..=10_000_000)
-}
-
-/// Refuses an array that is empty, or has a value outside `range`. Gives the greatest value of
-/// each channel, or zero if that is greater.
-pub(crate) fn check_values(
-    values: ArrayView3<'_, f32>,
-    range: RangeInclusive<f32>,
-    cure: &'static str,
-) -> Result<Vec<f32>> {
-    if values.is_empty() {
-        let found = format!("the shape {:?}", values.dim());
-        return Err(Error::shape(found, "give at least one value"));
-    }
-    let (low, high) = range.into_inner();
-    let is_fit = |value: f32| (value >= low) & (value <= high);
-    // As integers, positive floats keep their order.
-    let tally = |(unfit, peak): (u32, i32), &value: &f32| {
-        (
-            unfit | u32::from(!is_fit(value)),
-            peak.max(value.to_bits() as i32),
-        )
-    };
-    let mut peaks = Vec::new();
-    for (channel, values) in values.outer_iter().enumerate() {
-        let (unfit, peak) = match values.as_slice_memory_order() {
-            Some(values) => vectorised!(_simd => {
-                let mut sums = (0, 0);
-                for value in values {
-                    sums = tally(sums, value);
-                }
-                sums
-            }),
-            None => values.fold((0, 0), tally),
-        };
-        if unfit != 0
-            && let Some(((row, frame), &value)) =
-                values.indexed_iter().find(|&(_, &value)| !is_fit(value))
-        {
-            let index = (channel, row, frame);
-            return Err(Error::Value { index, value, cure });
-        }
-        peaks.push(f32::from_bits(peak as u32));
-    }
-    Ok(peaks)
 }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use ndarray::{Array3, ArrayView3, Axis};
 
 use crate::cepstrum::Cepstrum;
-use crate::error::{check_rate, check_values, within};
+use crate::error::{check_rate, within};
 use crate::pass::Pass;
 use crate::segment::Segment;
 use crate::steps::{self, MAX_VALUE, Shape};
+use crate::values::check_values;
 use crate::{Error, Feature, Layout, Recipe, Result, Signal, Source, Step, Stream};
 
 const MAX_FEATURES: usize = 256;

@@ -59,6 +59,7 @@ mod stream;
 mod survey;
 mod temporal;
 mod tuning;
+mod values;
 
 pub use bark::BARK_EDGES_HZ;
 pub use complex_transforms::{ConstantQ, Stft};

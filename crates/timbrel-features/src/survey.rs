@@ -26,7 +26,7 @@ impl Survey<'_> {
     }
 }
 
-type Reader<'a, E> = dyn FnMut(&mut Survey<'_>) -> std::result::Result<(), E> + 'a;
+type Reader<'a, E> = dyn FnMut(&mut Survey<'_>) -> Result<(), E> + 'a;
 
 impl Extractor {
     /// Whether [`settle`](Self::settle) accepts the recipe: it has no summary or LPC, and no
@@ -60,8 +60,8 @@ impl Extractor {
     /// ```
     pub fn settle<E: From<Error>>(
         &self,
-        mut read: impl FnMut(&mut Survey<'_>) -> std::result::Result<(), E>,
-    ) -> std::result::Result<Self, E> {
+        mut read: impl FnMut(&mut Survey<'_>) -> Result<(), E>,
+    ) -> Result<Self, E> {
         if !self.can_settle() {
             let (what, cure) = ("a summary, LPC or scaling to a peak of 1", "use `extract`");
             return Err(Error::NeedsWholeSignal { what, cure }.into());
@@ -94,7 +94,7 @@ fn settle_tuning<E: From<Error>>(
     recipe: &mut Recipe,
     index: usize,
     read: &mut Reader<'_, E>,
-) -> std::result::Result<(), E> {
+) -> Result<(), E> {
     let (rate_hz, power) = (recipe.rate_hz, alone(recipe, Source::Power.into()));
     let (search, tuning) = match &mut recipe.features[index].source {
         Source::Cqt(cqt) => (
@@ -123,7 +123,7 @@ fn survey<E: From<Error>>(
     whole: Option<&Extractor>,
     read: &mut Reader<'_, E>,
     tally: &mut dyn FnMut(Array3<f32>),
-) -> std::result::Result<(), E> {
+) -> Result<(), E> {
     let extractor = Extractor::new(recipe)?;
     let stream = extractor.stream()?;
     let mut survey = Survey { stream, tally };

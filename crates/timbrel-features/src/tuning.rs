@@ -153,8 +153,8 @@ impl Search {
     /// holds the median, and the second keeps only the peaks in that band.
     pub(crate) fn run_on_blocks<E>(
         &self,
-        mut read: impl FnMut(&mut dyn FnMut(Array3<f32>)) -> std::result::Result<(), E>,
-    ) -> std::result::Result<f64, E> {
+        mut read: impl FnMut(&mut dyn FnMut(Array3<f32>)) -> Result<(), E>,
+    ) -> Result<f64, E> {
         let peaks_of = |power: Array3<f32>| {
             let channels: Vec<_> = power.outer_iter().map(Input::Power).collect();
             self.peaks_by_task(&channels, power.dim().2).concat()

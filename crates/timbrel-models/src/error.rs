@@ -25,14 +25,14 @@ pub enum Error {
         problem: String,
     },
     /// A setting is out of its range.
-    #[error("{name} is {value}; it must be {allowed}")]
+    #[error("{name} is {value}; it must be {expected}")]
     Setting {
         /// The setting.
         name: &'static str,
         /// The value given.
         value: String,
         /// What it may be.
-        allowed: String,
+        expected: String,
     },
     /// The features were made with another recipe than the model was trained on.
     #[error(
@@ -115,7 +115,7 @@ pub(crate) fn require(
     valid: bool,
     name: &'static str,
     value: impl std::fmt::Debug,
-    allowed: impl Into<String>,
+    expected: impl Into<String>,
 ) -> Result<(), Error> {
     if valid {
         Ok(())
@@ -123,7 +123,7 @@ pub(crate) fn require(
         Err(Error::Setting {
             name,
             value: format!("{value:?}"),
-            allowed: allowed.into(),
+            expected: expected.into(),
         })
     }
 }

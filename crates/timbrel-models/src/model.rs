@@ -154,14 +154,14 @@ impl Model {
             let fits =
                 (1..=MOST_CLIP_SAMPLES).contains(&clip.channels.saturating_mul(clip.samples));
             let long_enough = clip.samples as f64 >= f64::from(clip.rate_hz) / 100.0;
-            let allowed = format!(
+            let expected = format!(
                 "at least 10 ms long, with a rate above 0 and at most {MOST_CLIP_SAMPLES} samples"
             );
             require(
                 fits && long_enough && clip.rate_hz > 0,
                 "clip",
                 clip,
-                allowed,
+                expected,
             )?;
         }
         Ok(self)

@@ -78,8 +78,8 @@ pub enum Error {
     Decomposition { cause: String },
 
     /// Bytes do not hold the expected kind of model.
-    #[error("not a usable {kind}: {reason}")]
-    Format { kind: &'static str, reason: String },
+    #[error("not a usable {kind}: {problem}")]
+    Format { kind: &'static str, problem: String },
 
     /// A file could not be read, understood or written.
     #[error("{}: {cause}", path.display())]

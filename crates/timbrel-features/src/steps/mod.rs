@@ -18,7 +18,8 @@ pub(crate) use decibels::bare_db;
 pub(crate) use shape::{Shape, check_size, flat, flat_mut, zeros};
 pub(crate) use summaries::mean_of;
 
-use crate::error::{check_values, within};
+use crate::error::within;
+use crate::values::check_values;
 use crate::{Error, Result, chroma, cqt};
 
 /// Above the power of any signal that is accepted, with room left for sums.

@@ -7,8 +7,8 @@ use ndarray::{Array2, Array3, ArrayRef3};
 
 use super::{MAX_VALUE, flat};
 use crate::Result;
-use crate::error::check_values;
 use crate::simd::vectorised;
+use crate::values::check_values;
 
 /// Independent running sums, so that an addition need not wait for the one before.
 const SUMS: usize = 32;

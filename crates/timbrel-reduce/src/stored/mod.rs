@@ -106,9 +106,9 @@ impl Number for u64 {
     const DTYPE: Dtype = Dtype::U64;
 }
 
-fn unusable(kind: &'static str, reason: impl ToString) -> Error {
+fn unusable(kind: &'static str, problem: impl ToString) -> Error {
     Error::Format {
         kind,
-        reason: reason.to_string(),
+        problem: problem.to_string(),
     }
 }

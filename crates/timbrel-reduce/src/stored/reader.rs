@@ -125,8 +125,8 @@ fn read_array<T: Number>(
         values.resize(piece.end, T::zeroed());
         input.read_exact(bytemuck::cast_slice_mut(&mut values[piece.clone()]))?;
         if !T::are_finite(&values[piece]) {
-            let reason = format!("its array {name} holds a value that is not finite");
-            return Err(io::Error::other(reason));
+            let problem = format!("its array {name} holds a value that is not finite");
+            return Err(io::Error::other(problem));
         }
     }
     let array = ArrayD::from_shape_vec(&info.shape[..], values).map_err(io::Error::other)?;
