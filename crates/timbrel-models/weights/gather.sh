@@ -9,7 +9,8 @@ cd "$1"
 unpack() {
   for package in "$@"; do
     [ -d "packages/$package" ] && continue
-    (cd packages && apt-get download -qq "$package" && dpkg -x "$package"_*.deb "$package")
+    (cd packages && apt-get download -qq "$package" && dpkg -x "$package"_*.deb "$package.part")
+    mv "packages/$package.part" "packages/$package"
   done
 }
 files() { find "packages/$1" -type f "${@:2}" | LC_ALL=C sort; }
