@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ndarray::{Array1, Axis};
+use ndarray::{Array1, Axis, aview1};
 use serde_json::Value;
 use tempfile::tempdir;
 use timbrel_datasets::Clips;
@@ -28,12 +28,8 @@ fn read(path: impl AsRef<Path>) -> Vec<f32> {
 }
 
 fn looped(samples: &[f32], length_seconds: usize) -> Array1<f32> {
-    samples
-        .iter()
-        .copied()
-        .cycle()
-        .take(seconds(length_seconds))
-        .collect()
+    let row = aview1(samples).insert_axis(Axis(0));
+    timbrel_audio::looped(row, 0..seconds(length_seconds)).remove_axis(Axis(0))
 }
 
 fn recognize_samples<'a>(signals: impl IntoIterator<Item = &'a [f32]>) -> Vec<Value> {
