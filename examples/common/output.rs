@@ -1,6 +1,7 @@
 //! Writing results without losing anything.
 
-use std::io::{BufWriter, Write};
+use std::fs::{File, TryLockError};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -43,6 +44,16 @@ fn check_free(real: &Path, taken: &[(PathBuf, &Path)]) -> Result<()> {
             name.display()
         ),
         None => Ok(()),
+    }
+}
+
+/// Claims a file for this run. A file system without locks cannot say, and is trusted.
+pub fn lock(file: &File) -> io::Result<()> {
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => Err(io::Error::other(
+            "another run is writing to it; wait for that one, or choose another name",
+        )),
+        _ => Ok(()),
     }
 }
 

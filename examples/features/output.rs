@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 use clap::ValueEnum;
+use common::output::lock;
 use ndarray::{Array3, Axis};
 use ndarray_npy::WritableElement;
 use ndarray_npy::npy::header::{Header, Layout};
@@ -86,8 +87,9 @@ fn draft_for(path: &Path) -> io::Result<NamedTempFile> {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
     let open = |draft: &Path| {
         let file = File::options().append(true).create(true).open(draft)?;
-        file.try_lock()
-            .map_err(|_| io::Error::other("another run is writing it"))?;
+        lock(&file)?;
+        // If it is gone, the run that held it has just made it the result.
+        draft.metadata()?;
         file.set_len(0)?;
         Ok(file)
     };

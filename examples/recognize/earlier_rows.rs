@@ -7,7 +7,7 @@ use csv::ByteRecord;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::report::{Format, Report, SCORE_DECIMALS};
+use crate::report::{FIRST_COLUMNS, Format, Report, SCORE_DECIMALS};
 
 const CURE: &str = "repeat the options of the run that wrote it, or name another file";
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -43,12 +43,12 @@ impl EarlierRows {
         self.has_header || !self.names.is_empty()
     }
 
-    fn add(&mut self, row: Row, line: u64) -> Result<()> {
+    fn add(&mut self, row: Row, number: u64) -> Result<()> {
         match row {
             Row::Empty => {}
             Row::Header => self.has_header = true,
             Row::File(name) => self.names.push(name),
-            Row::Foreign(problem) => bail!("line {line} {problem}"),
+            Row::Foreign(problem) => bail!("row {number} {problem}"),
         }
         Ok(())
     }
@@ -69,7 +69,7 @@ impl EarlierRows {
                 Err(error) if is_ours && !error.is_data() && !text.ends_with(b"\n") => {
                     rows.unfinished_from = Some(start);
                 }
-                Err(_) => bail!("line {number} is not a result in JSON; {CURE}"),
+                Err(_) => bail!("row {number} is not a result in JSON; {CURE}"),
             }
             start += line.len() as u64;
         }
@@ -86,26 +86,34 @@ impl EarlierRows {
         let mut records = (reader.byte_records().map(|record| record.map(judge)))
             .filter(|record| !matches!(record, Ok((Row::Empty, _))))
             .peekable();
-        let mut rows = Self::default();
+        let (mut rows, mut shortened) = (Self::default(), 0);
         while let Some(record) = records.next() {
             let (row, record) = record?;
             let place = record.position().expect("a reader notes it");
+            let scores = record.iter().skip(FIRST_COLUMNS.len());
+            if let Row::File(_) = row {
+                shortened += scores.filter(|score| is_shortened(score)).count();
+            }
             let is_cut = match (&row, records.peek(), rows.has_begun()) {
                 // A title above the header.
                 (Row::Foreign(_), Some(Ok((Row::Header, _))), false) => continue,
-                (Row::Foreign(_), None, false) => {
-                    !is_last_line_ended && is_cut_header(&record, &columns)
-                }
-                (Row::Foreign(_), None, true) => {
+                (Row::Foreign(_), None, is_ours) if is_ours || starts_own_file(&record, report) => {
                     is_cut_row(&record, report, columns.len(), is_last_line_ended)
                 }
-                (Row::File(_), None, _) => !is_last_line_ended && !has_all_decimals(&record),
+                (Row::Foreign(_), None, _) => {
+                    !is_last_line_ended && is_cut_header(&record, &columns)
+                }
+                // A spreadsheet drops zeros anywhere, and a cut only shortens the last number.
+                (Row::File(_), None, _) => {
+                    let last = &record[record.len() - 1];
+                    !is_last_line_ended && shortened == 1 && is_shortened(last)
+                }
                 _ => false,
             };
             if is_cut {
                 rows.unfinished_from = Some(place.byte());
             } else {
-                rows.add(row, place.line())?;
+                rows.add(row, place.record() + 1)?;
             }
         }
         Ok(rows)
@@ -130,18 +138,20 @@ fn csv_row(record: &ByteRecord, report: &Report, columns: &[String]) -> Row {
     let Ok(cells) = Result::<Vec<_>, _>::from_iter(record.iter().map(str::from_utf8)) else {
         return Row::Foreign("is not UTF-8; save the file as CSV in UTF-8".into());
     };
-    let is_named = |(cell, column): (&&str, &String)| cell.trim().eq_ignore_ascii_case(column);
+    let is_named =
+        |(cell, column): (&&str, &String)| cell.trim().eq_ignore_ascii_case(column.trim());
     match cells[..] {
-        _ if cells.iter().all(|cell| cell.trim().is_empty()) => Row::Empty,
+        _ if swallows_rows(record, report) => {
+            Row::Foreign("opens a quote that it never closes; mend that row".into())
+        }
+        // One empty cell is an opening quote, since the reader passes over blank lines.
+        _ if cells != [""] && cells.iter().all(|cell| cell.trim().is_empty()) => Row::Empty,
         [name, model, ..] if cells.len() == columns.len() => {
             if cells.iter().zip(columns).all(is_named) {
                 return Row::Header;
             }
             // `text_cell` puts one before a name that starts with its own, too.
             own_row(name.strip_prefix('\'').unwrap_or(name), model, report)
-        }
-        [first, ..] if swallows_rows(record, report) && first.contains('\n') => {
-            Row::Foreign("opens a quote that it never closes; mend that line".into())
         }
         [first, ..] if first.contains([';', '\t']) => Row::Foreign(
             "is divided by semicolons or tabs; save the file with commas and decimal points".into(),
@@ -162,9 +172,14 @@ fn own_row(name: &str, model: &str, report: &Report) -> Row {
     }
 }
 
-fn has_all_decimals(record: &ByteRecord) -> bool {
-    let last = record.iter().next_back().unwrap_or_default();
-    last.iter().nth_back(SCORE_DECIMALS) == Some(&b'.')
+fn is_shortened(score: &[u8]) -> bool {
+    score.iter().nth_back(SCORE_DECIMALS) != Some(&b'.')
+}
+
+/// Only the first shard has a header.
+fn starts_own_file(record: &ByteRecord, report: &Report) -> bool {
+    let model = record.get(1).map(String::from_utf8_lossy);
+    model.is_some_and(|model| report.is_own_model(&model))
 }
 
 /// A cut can also fall just behind a line break in a name.

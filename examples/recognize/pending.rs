@@ -1,8 +1,7 @@
 //! Which files a file of results still lacks, however their folders are spelled.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use timbrel_datasets::name_text;
@@ -10,11 +9,8 @@ use timbrel_datasets::name_text;
 /// Tells files apart by their real folder and their name. Two links to one file stay two files.
 #[derive(Debug, Default)]
 pub struct Places {
-    /// The real path of each folder that has been asked for, if it is there.
-    folders: HashMap<PathBuf, Option<PathBuf>>,
+    real_folders: HashMap<PathBuf, PathBuf>,
 }
-
-type Place = (PathBuf, OsString);
 
 /// What became of the earlier rows.
 #[derive(Debug)]
@@ -29,33 +25,35 @@ impl Places {
     /// Keeps the first of each file, where inputs overlap.
     pub fn remove_repeats(&mut self, files: &mut Vec<Result<PathBuf>>) {
         let mut seen = HashSet::new();
-        self.retain(files, |place| seen.insert(place));
+        files.retain(|file| !file.as_ref().is_ok_and(|file| !seen.insert(self.of(file))));
     }
 
     /// Removes the files that have a row, given the `names` in the rows.
     pub fn remove_done(&mut self, files: &mut Vec<Result<PathBuf>>, names: &[String]) -> Overlap {
-        let rows: HashSet<_> = names.iter().map(|name| self.of(name)).collect();
-        let before = files.len();
-        self.retain(files, |place| !rows.contains(&place));
-        let done = before - files.len();
+        let rows: HashSet<_> = names.iter().map(|name| self.of(name.as_ref())).collect();
+        let mut has_row = |file: &PathBuf| rows.contains(&self.of(name_text(file).as_ref()));
+        let done = files
+            .extract_if(.., |file| file.as_ref().is_ok_and(&mut has_row))
+            .count();
         let others = rows.len().saturating_sub(done);
         Overlap { done, others }
     }
 
-    fn retain(&mut self, files: &mut Vec<Result<PathBuf>>, mut keep: impl FnMut(Place) -> bool) {
-        files.retain(|file| match file {
-            Ok(file) => keep(self.of(&name_text(file))),
-            Err(_) => true,
-        });
+    fn of(&mut self, path: &Path) -> PathBuf {
+        match path.parent().zip(path.file_name()) {
+            Some((folder, name)) => self.real_folder(folder).join(name),
+            None => path.to_owned(),
+        }
     }
 
-    fn of(&mut self, name: &str) -> Place {
-        let parts = Path::new(name).components();
-        let path: PathBuf = parts.filter(|part| *part != Component::CurDir).collect();
-        let folder = path.parent().unwrap_or(&path);
-        let real = (self.folders.entry(folder.to_owned()))
-            .or_insert_with(|| Path::new(".").join(folder).canonicalize().ok());
-        let name = path.file_name().unwrap_or_default().to_owned();
-        (real.clone().unwrap_or_else(|| folder.to_owned()), name)
+    /// Of a folder that is not there, the part that is gets resolved.
+    fn real_folder(&mut self, folder: &Path) -> PathBuf {
+        if let Some(real) = self.real_folders.get(folder) {
+            return real.clone();
+        }
+        let real = Path::new(".").join(folder).canonicalize();
+        let real = real.unwrap_or_else(|_| self.of(folder));
+        self.real_folders.insert(folder.to_owned(), real.clone());
+        real
     }
 }

@@ -12,7 +12,8 @@ use timbrel_models::{Model, Tags, Window};
 
 use crate::table::{clock, printable, table};
 
-/// In a CSV row, whose last cell is such a number.
+/// A CSV row has these, and then numbers with so many decimals.
+pub const FIRST_COLUMNS: [&str; 4] = ["file", "model", "seconds", "instruments"];
 pub const SCORE_DECIMALS: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,9 +79,7 @@ impl<'a> Report<'a> {
     pub fn columns(&self) -> Vec<String> {
         let embedding =
             0..self.model.network().embedding_size() * usize::from(self.with_embeddings);
-        let fixed = ["file", "model", "seconds", "instruments"]
-            .map(str::to_owned)
-            .into_iter();
+        let fixed = FIRST_COLUMNS.map(str::to_owned).into_iter();
         let classes = self.model.classes().iter().map(|class| text_cell(class));
         fixed
             .chain(classes)

@@ -6,8 +6,9 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use common::cli::warn;
+use common::output::lock;
 
 use crate::earlier_rows::EarlierRows;
 use crate::report::Report;
@@ -26,8 +27,7 @@ pub fn open(path: &Path, report: &Report, header: &str) -> Result<(File, Vec<Str
         .create(true)
         .truncate(false)
         .open(path)?;
-    file.try_lock()
-        .context("another run is writing to it; wait for that one, or name another file")?;
+    lock(&file)?;
 
     let is_last_line_ended = ends_line(&file)?;
     file.rewind()?;

@@ -83,6 +83,7 @@ fn a_run_that_was_cut_anywhere_resumes_to_the_same_file() {
         for kept in [
             3,
             inside_odd_name,
+            whole.iter().position(|&byte| byte == b'"').unwrap() + 1,
             whole.len() / 2,
             whole.len() - 1,
             whole.len(),
@@ -142,14 +143,31 @@ fn a_file_gets_one_row_however_it_is_named() {
 fn names_that_are_not_utf8_stay_apart() {
     use std::os::unix::ffi::OsStrExt;
     let folder = tempdir().unwrap();
-    for name in [b"\xb1.wav", b"\xb0.wav"] {
+    for name in [b"\xb1/1.wav", b"\xb0/1.wav"] {
         let file = folder.path().join(std::ffi::OsStr::from_bytes(name));
         write_wav(&file, &tone(220.0, 0.5));
         succeeds(&mut tag_into_table(folder.path(), &["."]));
     }
+    let absolute = folder.path().to_str().unwrap();
+    succeeds(&mut tag_into_table(folder.path(), &[absolute]));
     let table = fs::read_to_string(folder.path().join("tags.csv")).unwrap();
     let names = table.lines().map(|line| line.split(',').next().unwrap());
-    assert!(names.eq(["file", "./%B1.wav", "./%B0.wav"]), "{table}");
+    assert!(names.eq(["file", "./%B1/1.wav", "./%B0/1.wav"]), "{table}");
+}
+
+#[test]
+fn a_shard_without_a_header_resumes_inside_its_first_row() {
+    let (folder, table) = small_library();
+    let (path, row) = (
+        folder.path().join("tags.csv"),
+        &table[table.find("old/2").unwrap()..],
+    );
+    fs::write(&path, &row[..row.len() / 2]).unwrap();
+    succeeds(&mut tag_into_table(
+        folder.path(),
+        &["old", "--shard", "2/2"],
+    ));
+    assert_eq!(fs::read_to_string(&path).unwrap(), row);
 }
 
 #[test]
@@ -164,6 +182,7 @@ fn a_table_that_was_saved_again_goes_on() {
         table.lines().map(quoted).collect(),
         table.replace("1.wav", "12\" mix.wav"),
         table.trim_end().to_owned(),
+        Vec::from_iter(table.lines().map(|line| line.replace(",0.", ",0.0"))).join("\n"),
     ] {
         fs::write(&path, &saved).unwrap();
         succeeds(&mut tag_into_table(folder.path(), &["new.wav"]));
@@ -179,12 +198,15 @@ fn a_table_that_was_saved_again_goes_on() {
 fn a_table_that_cannot_go_on_is_kept_and_the_cause_named() {
     let (folder, table) = small_library();
     let path = folder.path().join("tags.csv");
+    let mut quoted_score = table.clone();
+    quoted_score.insert(table.find("\nold/2").unwrap() - "0.000000".len(), '"');
     let latin = table.bytes().map(|x| if x == b'w' { 0xf6 } else { x });
     for (saved, cause) in [
         (
             table.replacen("old", "\"old", 1).into_bytes(),
-            "line 2 opens a quote",
+            "row 2 opens a quote",
         ),
+        (quoted_score.into_bytes(), "row 2 opens a quote"),
         (table.replace(',', ";").into_bytes(), "semicolons"),
         (
             table.replace('\n', ",mine\n").into_bytes(),

@@ -1,7 +1,6 @@
 //! Finds the audio files of a library of music.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -110,10 +109,12 @@ fn hides_audio(error: &walkdir::Error, folder: &Path) -> bool {
     error.loop_ancestor().is_none() && error.path().is_none_or(matters)
 }
 
-/// Unlike the end of `Vol. 2`.
+/// Such as `jpg` or `m3u8`, and unlike the end of `Vol.2` or `R.E.M`.
 fn has_file_extension(path: &Path) -> bool {
-    let extension = path.extension().map(OsStr::as_encoded_bytes);
-    extension.is_some_and(|own| !own.is_empty() && own.iter().all(u8::is_ascii_alphanumeric))
+    let extension = path.extension().unwrap_or_default().as_encoded_bytes();
+    (3..=4).contains(&extension.len())
+        && extension[0].is_ascii_alphabetic()
+        && extension.iter().all(u8::is_ascii_alphanumeric)
 }
 
 fn is_audio(path: &Path) -> bool {
@@ -181,12 +182,15 @@ mod tests {
     #[test]
     fn a_broken_link_is_an_error_if_it_may_have_led_to_audio() {
         let folder = folder_of(&[]);
-        for link in ["NAS", "Vol. 2", "cover.jpg", "song.mp3"] {
+        for link in ["NAS", "R.E.M", "Vol. 2", "cover.jpg", "song.mp3"] {
             std::os::unix::fs::symlink("unmounted", folder.path().join(link)).unwrap();
         }
         let errors = find_files(folder.path());
-        assert_eq!(errors.len(), 3);
-        for (error, name) in errors.into_iter().zip(["NAS", "Vol. 2", "song.mp3"]) {
+        assert_eq!(errors.len(), 4);
+        for (error, name) in errors
+            .into_iter()
+            .zip(["NAS", "R.E.M", "Vol. 2", "song.mp3"])
+        {
             assert!(error.unwrap_err().to_string().contains(name));
         }
     }

@@ -44,7 +44,7 @@ done
 
 # Crowds are no choir, and steps and blows are no drums.
 unpack 0ad-data btanks-data
-unzip -qn "$(files 0ad-data -name public.zip)" 'audio/*' -d packages/0ad-data
+unzip -qo "$(files 0ad-data -name public.zip)" 'audio/*' -d packages/0ad-data
 for subject in ambient/{building/amb_{farm,port,trade},dayscape,water,weather} actor/{fauna,human,mounted,ship,singlesteps} \
   attack/{destruction,fire,impact,siege,weapon} resource/{construction,gathering,lumbering,mining} voice/napatan; do
   files 0ad-data -path "*/audio/$subject*.ogg" | join_files "recordings/nonmusic/${subject//\//-}.wav" 120

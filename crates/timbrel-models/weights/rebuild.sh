@@ -1,6 +1,6 @@
 #!/bin/bash
 # Trains the pretrained tagger from nothing: rebuild.sh DATA FOLDER [PERCENT]
-# DATA holds `train` and `midi`, FOLDER gets tagger.safetensors, and PERCENT of the steps are taken.
+# DATA holds `train` and `midi`, PERCENT of the steps are taken, and FOLDER gets tagger-PERCENT.safetensors.
 # Run it from the top of a clone. After a kill, the same command goes on where it stopped.
 set -euo pipefail
 usage="usage: rebuild.sh DATA FOLDER [PERCENT]"
@@ -10,8 +10,9 @@ weights=$(dirname "$0") sounds=$folder/sounds
 for needed in "$data"/{train,midi}; do
   [ -d "$needed" ] || { echo "$needed is missing: collect it from CREDITS.md" >&2; exit 1; }
 done
-# Named after its length, so that a rehearsal's first stage never serves a full run.
-first=$folder/first-$percent.safetensors
+# Named after their length, so that a rehearsal and a full run never meet.
+first=$folder/first-$percent.safetensors tagger=$folder/tagger-$percent.safetensors
+[ ! -e "$tagger" ] || { echo "$tagger is there already" >&2; exit 0; }
 
 example() { cargo run --quiet --release --example "$1" -- "${@:2}"; }
 train() {
@@ -33,4 +34,4 @@ example recognize "$sounds"/ensembles/parts/*.wav --csv --model "$first" >"$fold
 awk -f "$weights/label.awk" "$folder/scores.csv" "$sounds/ensembles/styles.csv" >"$sounds/ensembles/labels.csv"
 
 train --ensembles "$sounds/ensembles/labels.csv" --from "$first" --frozen 0 --optimizer muon --batch 64 \
-  --steps $((240 * percent)) --learning-rate 0.002 --strict organ,synth --out "$folder/tagger.safetensors"
+  --steps $((240 * percent)) --learning-rate 0.002 --strict organ,synth --out "$tagger"
