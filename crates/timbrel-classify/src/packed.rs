@@ -109,7 +109,7 @@ pub(crate) fn deserialize<'de, T: Packed + Deserialize<'de>, D: Deserializer<'de
     }
 }
 
-/// Reads Base64, or the array's own form, which version 1 of the format has.
+/// Reads Base64, or the array's own form, which earlier versions of the format have.
 struct EitherForm<T>(PhantomData<T>);
 
 impl<'de, T: Packed + Deserialize<'de>> Visitor<'de> for EitherForm<T> {
@@ -139,6 +139,8 @@ mod tests {
 
     use super::*;
 
+    type Lists = Vec<Vec<(usize, f64)>>;
+
     #[test]
     fn cut_or_infinite_arrays_are_refused() {
         let rows = array![[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]].reversed_axes();
@@ -150,7 +152,7 @@ mod tests {
         let lists = vec![vec![], vec![(3, 0.1), (7, -2.0)]];
         let bytes = lists.pack();
         assert_eq!(Vec::unpack(&bytes), Some(lists));
-        assert!((5..bytes.len()).all(|kept| Vec::unpack(&bytes[..kept]).is_none()));
-        assert_eq!(Vec::unpack(&vec![vec![(0, f64::INFINITY)]].pack()), None);
+        assert!((5..bytes.len()).all(|kept| Lists::unpack(&bytes[..kept]).is_none()));
+        assert_eq!(Lists::unpack(&vec![vec![(0, f64::INFINITY)]].pack()), None);
     }
 }

@@ -1,6 +1,7 @@
 //! Extremely randomised trees (Geurts, Ernst and Wehenkel).
 
 mod grow;
+mod packing;
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut2};
 use rayon::prelude::*;
@@ -157,7 +158,9 @@ struct Share(u16, f32, bool);
 struct Tree {
     root: Link,
     /// Each comes before those that it links to.
+    #[serde(with = "crate::packed")]
     splits: Vec<Split>,
+    #[serde(with = "crate::packed")]
     shares: Vec<Share>,
 }
 

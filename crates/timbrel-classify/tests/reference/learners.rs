@@ -418,8 +418,8 @@ fn assert_stored<M: Stored + PartialEq + Debug>(model: M, fault: (&str, &str)) {
 
     let text = std::fs::read_to_string(&path).unwrap();
     assert_refused(
-        M::from_bytes(text.replace("\"version\":2", "\"version\":3").as_bytes()),
-        "version 3",
+        M::from_bytes(text.replace("\"version\":3", "\"version\":4").as_bytes()),
+        "version 4",
     );
     assert_refused(
         M::from_bytes(text.replace(M::KIND, "other").as_bytes()),
@@ -445,6 +445,20 @@ fn models_of_version_1_still_load() {
         Svm::from_bytes(include_bytes!("neighbours-1.json")),
         "its kind",
     );
+}
+
+/// `Stored::save` wrote these at version 2, from the same two rows.
+#[test]
+fn models_of_version_2_still_load() {
+    let rows = array![[0.0, 0.5], [1.0, -2.0]];
+    let models: [&dyn Classifier; 3] = [
+        &Svm::from_bytes(include_bytes!("svm-2.json")).unwrap(),
+        &Neighbours::from_bytes(include_bytes!("neighbours-2.json")).unwrap(),
+        &ExtraTrees::from_bytes(include_bytes!("trees-2.json")).unwrap(),
+    ];
+    for model in models {
+        assert_eq!(model.predict(rows.view()).unwrap(), [0, 1]);
+    }
 }
 
 #[test]
