@@ -62,11 +62,15 @@ impl EarlierRows {
                 break;
             }
             let text = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&line);
-            let is_ours = rows.has_begun() || text.iter().zip(OPENING).all(|(a, b)| a == b);
+            let opens_as_ours = text.iter().zip(OPENING).all(|(a, b)| a == b);
+            let is_cut = |error: &serde_json::Error| match rows.has_begun() {
+                true => !error.is_data(),
+                false => opens_as_ours && error.is_eof(),
+            };
             match serde_json::from_slice(text) {
                 _ if text.trim_ascii().is_empty() => {}
                 Ok(line) => rows.add(json_row(line, report), number)?,
-                Err(error) if is_ours && !error.is_data() && !text.ends_with(b"\n") => {
+                Err(error) if is_cut(&error) && !text.ends_with(b"\n") => {
                     rows.unfinished_from = Some(start);
                 }
                 Err(_) => bail!("row {number} is not a result in JSON; {CURE}"),
@@ -86,14 +90,10 @@ impl EarlierRows {
         let mut records = (reader.byte_records().map(|record| record.map(judge)))
             .filter(|record| !matches!(record, Ok((Row::Empty, _))))
             .peekable();
-        let (mut rows, mut shortened) = (Self::default(), 0);
+        let mut rows = Self::default();
         while let Some(record) = records.next() {
             let (row, record) = record?;
             let place = record.position().expect("a reader notes it");
-            let scores = record.iter().skip(FIRST_COLUMNS.len());
-            if let Row::File(_) = row {
-                shortened += scores.filter(|score| is_shortened(score)).count();
-            }
             let is_cut = match (&row, records.peek(), rows.has_begun()) {
                 // A title above the header.
                 (Row::Foreign(_), Some(Ok((Row::Header, _))), false) => continue,
@@ -103,11 +103,7 @@ impl EarlierRows {
                 (Row::Foreign(_), None, _) => {
                     !is_last_line_ended && is_cut_header(&record, &columns)
                 }
-                // A spreadsheet drops zeros anywhere, and a cut only shortens the last number.
-                (Row::File(_), None, _) => {
-                    let last = &record[record.len() - 1];
-                    !is_last_line_ended && shortened == 1 && is_shortened(last)
-                }
+                (Row::File(_), None, _) => !is_last_line_ended && is_last_score_cut(&record),
                 _ => false,
             };
             if is_cut {
@@ -141,23 +137,32 @@ fn csv_row(record: &ByteRecord, report: &Report, columns: &[String]) -> Row {
     let is_named =
         |(cell, column): (&&str, &String)| cell.trim().eq_ignore_ascii_case(column.trim());
     match cells[..] {
+        _ if cells.len() == columns.len() && cells.iter().zip(columns).all(is_named) => Row::Header,
         _ if swallows_rows(record, report) => {
             Row::Foreign("opens a quote that it never closes; mend that row".into())
         }
         // One empty cell is an opening quote, since the reader passes over blank lines.
         _ if cells != [""] && cells.iter().all(|cell| cell.trim().is_empty()) => Row::Empty,
+        _ if cells.len() == columns.len()
+            && FIRST_COLUMNS.iter().all(|name| cells.contains(name)) =>
+        {
+            Row::Foreign(format!(
+                "names other columns, or has them in another order; {CURE}"
+            ))
+        }
         [name, model, ..] if cells.len() == columns.len() => {
-            if cells.iter().zip(columns).all(is_named) {
-                return Row::Header;
-            }
             // `text_cell` puts one before a name that starts with its own, too.
-            own_row(name.strip_prefix('\'').unwrap_or(name), model, report)
+            own_row(
+                name.strip_prefix('\'').unwrap_or(name),
+                model.trim(),
+                report,
+            )
         }
         [first, ..] if first.contains([';', '\t']) => Row::Foreign(
             "is divided by semicolons or tabs; save the file with commas and decimal points".into(),
         ),
         _ => Row::Foreign(format!(
-            "has {} columns, where this run writes {}; remove any that were added, {CURE}",
+            "has {} columns, where this run writes {}; remove the row if it is a note or was cut short, and any added column; or else {CURE}",
             cells.len(),
             columns.len()
         )),
@@ -168,12 +173,17 @@ fn own_row(name: &str, model: &str, report: &Report) -> Row {
     if report.is_own_model(model) {
         Row::File(name.to_owned())
     } else {
-        Row::Foreign(format!("is not from this model; {CURE}"))
+        Row::Foreign(format!(
+            "is not from this model, but from {model:?}; {CURE}"
+        ))
     }
 }
 
-fn is_shortened(score: &[u8]) -> bool {
-    score.iter().nth_back(SCORE_DECIMALS) != Some(&b'.')
+/// A spreadsheet drops zeros anywhere, and a cut only shortens the last number.
+fn is_last_score_cut(record: &ByteRecord) -> bool {
+    let is_shortened = |score: &[u8]| score.iter().nth_back(SCORE_DECIMALS) != Some(&b'.');
+    let mut scores = record.iter().skip(FIRST_COLUMNS.len());
+    scores.any(is_shortened) && scores.next().is_none()
 }
 
 /// Only the first shard has a header.
@@ -189,14 +199,17 @@ fn is_cut_row(record: &ByteRecord, report: &Report, columns: usize, is_line_ende
 }
 
 fn is_cut_header(record: &ByteRecord, columns: &[String]) -> bool {
-    let mut pairs = record.iter().zip(columns);
-    pairs.all(|(cell, column)| column.as_bytes().starts_with(cell))
+    let cells = Vec::from_iter(record).join(&b',');
+    columns.join(",").as_bytes().starts_with(&cells)
 }
 
-/// Whether a cell holds whole rows, as it does behind a stray quote.
+/// Whether a cell holds the end of a row, as it does behind a stray quote. A name may hold a line
+/// break of its own, but a score cannot.
 fn swallows_rows(record: &ByteRecord, report: &Report) -> bool {
-    let cells = record.iter().filter(|cell| cell.contains(&b'\n'));
-    cells
-        .map(String::from_utf8_lossy)
-        .any(|cell| cell.split(',').any(|part| report.is_own_model(part)))
+    let has_model = |cell| {
+        let cell = String::from_utf8_lossy(cell);
+        cell.split(',').any(|part| report.is_own_model(part))
+    };
+    let mut cells = record.iter().enumerate();
+    cells.any(|(at, cell)| cell.contains(&b'\n') && (at >= FIRST_COLUMNS.len() || has_model(cell)))
 }

@@ -30,8 +30,10 @@ impl Places {
 
     /// Removes the files that have a row, given the `names` in the rows.
     pub fn remove_done(&mut self, files: &mut Vec<Result<PathBuf>>, names: &[String]) -> Overlap {
-        let rows: HashSet<_> = names.iter().map(|name| self.of(name.as_ref())).collect();
-        let mut has_row = |file: &PathBuf| rows.contains(&self.of(name_text(file).as_ref()));
+        // As text, since that is all that a row keeps of a name.
+        let mut place = |name: &str| name_text(self.of(name.as_ref()));
+        let rows: HashSet<_> = names.iter().map(|name| place(name)).collect();
+        let mut has_row = |file: &PathBuf| rows.contains(&place(&name_text(file)));
         let done = files
             .extract_if(.., |file| file.as_ref().is_ok_and(&mut has_row))
             .count();

@@ -13,6 +13,9 @@ use common::output::lock;
 use crate::earlier_rows::EarlierRows;
 use crate::report::Report;
 
+/// So much of a removed row is shown, in case it was a note of the user's.
+const QUOTED_BYTES: u64 = 400;
+
 /// Gives the locked file, ready for the next row, and the names in its rows.
 ///
 /// An unfinished row is cut off, and a new file gets the `header`.
@@ -33,9 +36,12 @@ pub fn open(path: &Path, report: &Report, header: &str) -> Result<(File, Vec<Str
     file.rewind()?;
     let earlier = EarlierRows::read(&file, report, is_last_line_ended)?;
     if let Some(start) = earlier.unfinished_from {
-        let path = path.display();
+        let mut opening = Vec::new();
+        file.seek(SeekFrom::Start(start))?;
+        (&file).take(QUOTED_BYTES).read_to_end(&mut opening)?;
+        let (path, opening) = (path.display(), String::from_utf8_lossy(&opening));
         warn(format_args!(
-            "{path}: its last row was unfinished, and is removed"
+            "{path}: its unfinished last row is removed: {opening:?}"
         ));
         file.set_len(start)?;
     }

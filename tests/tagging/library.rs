@@ -85,6 +85,7 @@ fn a_run_that_was_cut_anywhere_resumes_to_the_same_file() {
             inside_odd_name,
             whole.iter().position(|&byte| byte == b'"').unwrap() + 1,
             whole.len() / 2,
+            whole.len() - 4,
             whole.len() - 1,
             whole.len(),
         ] {
@@ -200,6 +201,8 @@ fn a_table_that_cannot_go_on_is_kept_and_the_cause_named() {
     let path = folder.path().join("tags.csv");
     let mut quoted_score = table.clone();
     quoted_score.insert(table.find("\nold/2").unwrap() - "0.000000".len(), '"');
+    let mut quoted_end = table.clone();
+    quoted_end.insert(table.len() - "0.000000\n".len(), '"');
     let latin = table.bytes().map(|x| if x == b'w' { 0xf6 } else { x });
     for (saved, cause) in [
         (
@@ -207,6 +210,11 @@ fn a_table_that_cannot_go_on_is_kept_and_the_cause_named() {
             "row 2 opens a quote",
         ),
         (quoted_score.into_bytes(), "row 2 opens a quote"),
+        (quoted_end.into_bytes(), "row 3 opens a quote"),
+        (
+            table.replace("file,model", "model,file").into_bytes(),
+            "another order",
+        ),
         (table.replace(',', ";").into_bytes(), "semicolons"),
         (
             table.replace('\n', ",mine\n").into_bytes(),
@@ -234,6 +242,7 @@ fn a_file_of_anything_else_is_left_alone() {
     assert!(ours.contains("\n'=1+1,m"), "{ours}");
     for content in [
         "my notes",
+        "f,m",
         "a,b\n1,2\n",
         &ours.replace("=1+1,m", "=1+1,other"),
     ] {
