@@ -65,7 +65,8 @@ impl EarlierRows {
             let opens_as_ours = text.iter().zip(OPENING).all(|(a, b)| a == b);
             let is_cut = |error: &serde_json::Error| match rows.has_begun() {
                 true => !error.is_data(),
-                false => opens_as_ours && error.is_eof(),
+                // serde_json calls a number that ends at its point invalid, and not unfinished.
+                false => opens_as_ours && (error.is_eof() || text.ends_with(b".")),
             };
             match serde_json::from_slice(text) {
                 _ if text.trim_ascii().is_empty() => {}

@@ -82,6 +82,7 @@ fn a_run_that_was_cut_anywhere_resumes_to_the_same_file() {
         );
         for kept in [
             3,
+            whole.windows(2).position(|bytes| bytes == b"0.").unwrap() + 2,
             inside_odd_name,
             whole.iter().position(|&byte| byte == b'"').unwrap() + 1,
             whole.len() / 2,
