@@ -20,6 +20,7 @@ use common::library::for_each_file;
 use common::output::check_paths;
 use common::tagging::Recognizer;
 use timbrel_audio::{ReadOptions, Reader, find_files};
+use timbrel_datasets::name_text;
 
 use crate::pending::{Overlap, Places};
 use crate::picture::Backdrop;
@@ -75,7 +76,7 @@ fn main() -> ExitCode {
 fn run(args: &Args) -> Result<()> {
     let recognizer = Recognizer::load(args.model.as_deref())?;
     let report = Report::new(args.format(), &recognizer, args.embeddings);
-    let files: Vec<Result<PathBuf>> = match args.inputs[..] {
+    let mut files: Vec<Result<PathBuf>> = match args.inputs[..] {
         [] => vec![Ok(PathBuf::from(demo::NAME))],
         _ => args
             .inputs
@@ -84,7 +85,9 @@ fn run(args: &Args) -> Result<()> {
             .map(|file| Ok(file?))
             .collect(),
     };
+    Places::default().remove_repeats(&mut files);
     args.check(&files)?;
+    let files = args.shard.select(files);
 
     // Only the first shard has the header, so that the shards, joined, equal one run.
     let header = if args.shard.part().number() == 1 {
@@ -96,7 +99,7 @@ fn run(args: &Args) -> Result<()> {
     let Some(path) = &args.out else {
         let print = |text: String| Ok(std::io::stdout().write_all(text.as_bytes())?);
         print(header)?;
-        return for_each_file(args.shard.select(files), recognize, print);
+        return for_each_file(files, recognize, print);
     };
     let (mut results, files) = resume(path, &report, &header, files, args.shard)
         .with_context(|| path.display().to_string())?;
@@ -106,7 +109,7 @@ fn run(args: &Args) -> Result<()> {
     })
 }
 
-/// Opens the results, and gives those of the shard's files that they lack.
+/// Opens the results, and gives those of the shard's `files` that they lack.
 fn resume(
     path: &Path,
     report: &Report,
@@ -116,9 +119,13 @@ fn resume(
 ) -> Result<(File, Vec<Result<PathBuf>>)> {
     let (results, names) = results_file::open(path, report, header)?;
     let mut places = Places::default();
-    places.remove_repeats(&mut files);
-    let mut files = shard.select(files);
     let Overlap { done, others } = places.remove_done(&mut files, &names);
+    let lost = Vec::from_iter(names.iter().filter(|name| !Path::new(name).exists()));
+    let beside = Vec::from_iter(lost.iter().map(|name| name_text(path.with_file_name(name))));
+    ensure!(
+        places.remove_done(&mut files, &beside).done == 0,
+        "its rows name this music relative to the folder of the results, and would be repeated; run the command from that folder"
+    );
     // Other music moves the shards' edges, and rows would repeat in their neighbours.
     ensure!(
         shard.part().count() == 1 || others == 0,
@@ -129,7 +136,7 @@ fn resume(
         say(format_args!(
             "{done} of {total} files were in {path} already"
         ));
-    } else if let Some(lost) = names.iter().find(|name| !Path::new(name).exists()) {
+    } else if let Some(lost) = lost.first() {
         warn(format_args!(
             "{path} has {lost:?}, which is not found from here; music that has moved, or was named from another folder, gets a second row"
         ));

@@ -135,6 +135,15 @@ fn a_file_gets_one_row_however_it_is_named() {
     succeeds(&mut tag_into_table(root, &spellings));
     assert_eq!(fs::read_to_string(&path).unwrap(), table);
 
+    let mut printing = example("recognize");
+    printing.current_dir(root).args(spellings).arg("--csv");
+    assert_eq!(succeeds(&mut printing), table);
+
+    let mut from_inside = example("recognize");
+    from_inside.current_dir(&absolute);
+    assert!(fails(from_inside.args([".", "--out", "../tags.csv"])).contains("from that folder"));
+    assert_eq!(fs::read_to_string(&path).unwrap(), table);
+
     fs::rename(&absolute, root.join("moved")).unwrap();
     let output = tag_into_table(root, &["moved"]).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stderr).contains("not found from here"));

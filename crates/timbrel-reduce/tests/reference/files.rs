@@ -121,6 +121,25 @@ fn assert_stored<T: Stored + PartialEq + Debug>(fitted: T, kind: &str) {
 }
 
 #[test]
+fn a_type_of_the_users_is_saved_and_loaded_through_its_bytes() {
+    #[derive(Debug, PartialEq)]
+    struct Own(Scaler);
+
+    impl Stored for Own {
+        fn to_bytes(&self) -> Result<Vec<u8>> {
+            self.0.to_bytes()
+        }
+
+        fn from_bytes(bytes: &[u8]) -> Result<Self> {
+            Scaler::from_bytes(bytes).map(Self)
+        }
+    }
+
+    let scaler = Scaler::standard(&array![[1.0], [2.0]]).unwrap();
+    assert_stored(Own(scaler), "scaler");
+}
+
+#[test]
 fn an_array_of_many_pieces_loads_whole() {
     let rows = Array2::from_shape_fn((2, 40_001), |(row, column)| (row * column) as f64);
     let scaler = Scaler::standard(&rows).unwrap();
