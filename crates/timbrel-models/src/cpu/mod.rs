@@ -29,6 +29,7 @@ mod matrix;
 mod orthogonal;
 mod patches;
 mod product;
+mod registers;
 mod reshape;
 mod scheme;
 mod sums;

@@ -5,11 +5,12 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Level, Simd, SimdBase, SimdFloat, dispatch, f32x16};
+use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::matrix::{Grid, Matrix};
-use super::{LANES, Lanes, load, splat};
+use super::registers::{Fearless, Registers};
+use super::{LANES, Lanes};
 
 /// Rows of the right operand in one sweep, so that its panel stays in the first-level cache.
 const SWEEP_DEPTH: usize = 128;
@@ -59,10 +60,22 @@ impl<'a> Product<'a> {
 
     pub fn write(self, level: Level, grid: Grid, target: &mut [Lanes]) {
         if self.transposed {
-            dispatch!(level, simd => self.sweep::<_, true>(simd, grid, target));
+            self.write_as::<true>(level, grid, target);
         } else {
-            dispatch!(level, simd => self.sweep::<_, false>(simd, grid, target));
+            self.write_as::<false>(level, grid, target);
         }
+    }
+
+    fn write_as<const TRANSPOSED: bool>(self, level: Level, grid: Grid, target: &mut [Lanes]) {
+        #[cfg(target_arch = "x86_64")]
+        if let (Level::Avx2(_), Some(avx512)) = (level, pulp::x86::V4::try_new()) {
+            return super::registers::vectorise(
+                avx512,
+                #[inline(always)]
+                || self.sweep::<_, TRANSPOSED>(avx512, grid, target),
+            );
+        }
+        dispatch!(level, simd => self.sweep::<_, TRANSPOSED>(Fearless(simd), grid, target));
     }
 
     /// Like `write`, with the target's outer axis divided among the threads.
@@ -98,15 +111,20 @@ impl<'a> Product<'a> {
 
     /// Covers the target with the largest tiles that the registers hold.
     #[inline(always)]
-    fn sweep<S: Simd, const TRANSPOSED: bool>(self, simd: S, grid: Grid, target: &mut [Lanes]) {
+    fn sweep<S: Registers, const TRANSPOSED: bool>(
+        self,
+        simd: S,
+        grid: Grid,
+        target: &mut [Lanes],
+    ) {
         let mut block = 0;
         while block < grid.blocks() {
             block += match grid.blocks() - block {
                 // So few rows of one block would leave each sum waiting for its last term.
-                3.. if const { S::f32s::LEN < LANES } && grid.rows <= 2 => {
+                3.. if const { !S::ARE_WIDE } && grid.rows <= 2 => {
                     self.panel::<S, TRANSPOSED, 2, 3>(simd, grid, target, block)
                 }
-                _ if const { S::f32s::LEN < LANES } => {
+                _ if const { !S::ARE_WIDE } => {
                     self.panel::<S, TRANSPOSED, 6, 1>(simd, grid, target, block)
                 }
                 1 => self.panel::<S, TRANSPOSED, 8, 1>(simd, grid, target, block),
@@ -117,7 +135,7 @@ impl<'a> Product<'a> {
     }
 
     #[inline(always)]
-    fn panel<S: Simd, const TRANSPOSED: bool, const ROWS: usize, const BLOCKS: usize>(
+    fn panel<S: Registers, const TRANSPOSED: bool, const ROWS: usize, const BLOCKS: usize>(
         self,
         simd: S,
         grid: Grid,
@@ -152,7 +170,7 @@ impl<'a> Product<'a> {
         clippy::needless_range_loop,
         reason = "counted loops unroll into registers"
     )]
-    fn tile<S: Simd, const TRANSPOSED: bool, const ROWS: usize, const BLOCKS: usize>(
+    fn tile<S: Registers, const TRANSPOSED: bool, const ROWS: usize, const BLOCKS: usize>(
         self,
         simd: S,
         grid: Grid,
@@ -161,11 +179,11 @@ impl<'a> Product<'a> {
         depth: Range<usize>,
     ) -> usize {
         let Self { left, right, .. } = self;
-        let mut sums = [[splat(simd, 0.0); BLOCKS]; ROWS];
+        let mut sums = [[simd.splat(0.0); BLOCKS]; ROWS];
         if self.add || depth.start > 0 {
             for i in 0..ROWS {
                 for j in 0..BLOCKS {
-                    sums[i][j] = load(simd, &target[grid.at(row + i, block + j)]);
+                    sums[i][j] = simd.load(&target[grid.at(row + i, block + j)]);
                 }
             }
         }
@@ -213,7 +231,7 @@ impl<'a> Product<'a> {
 
         for i in 0..ROWS {
             for j in 0..BLOCKS {
-                sums[i][j].store_array(&mut target[grid.at(row + i, block + j)]);
+                simd.store(sums[i][j], &mut target[grid.at(row + i, block + j)]);
             }
         }
         ROWS
@@ -226,21 +244,21 @@ impl<'a> Product<'a> {
     clippy::needless_range_loop,
     reason = "counted loops unroll into registers"
 )]
-fn accumulate<S: Simd, const ROWS: usize, const BLOCKS: usize>(
+fn accumulate<S: Registers, const ROWS: usize, const BLOCKS: usize>(
     simd: S,
-    sums: &mut [[f32x16<S>; BLOCKS]; ROWS],
+    sums: &mut [[S::Line; BLOCKS]; ROWS],
     factor: impl Fn(usize) -> f32,
     columns: &[&[Lanes]; BLOCKS],
     at: usize,
 ) {
-    let mut row = [splat(simd, 0.0); BLOCKS];
+    let mut row = [simd.splat(0.0); BLOCKS];
     for j in 0..BLOCKS {
-        row[j] = load(simd, &columns[j][at]);
+        row[j] = simd.load(&columns[j][at]);
     }
     for i in 0..ROWS {
-        let factor = splat(simd, factor(i));
+        let factor = simd.splat(factor(i));
         for j in 0..BLOCKS {
-            sums[i][j] = factor.mul_add(row[j], sums[i][j]);
+            sums[i][j] = simd.mul_add(factor, row[j], sums[i][j]);
         }
     }
 }
