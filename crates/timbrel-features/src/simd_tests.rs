@@ -93,6 +93,33 @@ proptest! {
     }
 
     #[test]
+    fn covariances_equal_their_definition((rows, frames) in prop_oneof![(1..110_usize, 2..40_usize), (1..14_usize, 970..1000_usize)], noise in samples(13_000..13_001)) {
+        let values = Array3::from_shape_fn((1, rows, frames), |(_, row, frame)| 100.0 + noise[row * frames + frame]);
+        let exact = values.index_axis(Axis(0), 0).mapv(f64::from);
+        let centred = &exact - exact.mean_axis(Axis(1)).unwrap().insert_axis(Axis(1));
+        let square = centred.dot(&centred.t()) / (frames - 1) as f64;
+        let triangle = Array1::from_iter(square.indexed_iter().filter(|((row, other), _)| row <= other).map(|(_, &value)| value));
+        for ours in at_every_level(|| Step::Covariance.apply(values.view()).unwrap().into_flat()) {
+            prop_assert!(error(ours.view(), triangle.view()) < 1e-7);
+        }
+    }
+
+    #[test]
+    fn grey_levels_equal_their_definition_in_place_and_in_a_copy(noise in samples(2..200)) {
+        let (frames, ranges) = (noise.len() / 2, [(-0.5, 0.5), (0.0, 2.0)]);
+        let values = Array3::from_shape_fn((2, 1, frames), |(channel, _, frame)| noise[channel * frames + frame]);
+        let levels = Array3::from_shape_fn(values.dim(), |index| {
+            let (low, high) = ranges[index.0];
+            ((values[index] - low) / (high - low) * 255.0).clamp(0.0, 255.0)
+        });
+        for (step, input, expected) in [(Step::GreyBetween(ranges.into()), &values, &levels), (Step::Round, &levels, &levels.mapv(f32::round_ties_even))] {
+            for ours in at_every_level(|| [step.apply(input.view()), step.apply(input.clone())]).into_iter().flatten() {
+                prop_assert_eq!(&ours?, expected);
+            }
+        }
+    }
+
+    #[test]
     fn crossings_and_rms_equal_their_definitions(size in 2..300_usize, hop in 6..400_usize, signal in samples(300..3000)) {
         let of_frames = |measure: fn(&[f32]) -> f64| signal.windows(size).step_by(hop).map(measure).collect::<Array1<_>>();
         let crossings = of_frames(|frame| frame.windows(2).filter(|pair| (pair[0] < 0.0) != (pair[1] < 0.0)).count() as f64);

@@ -1,52 +1,57 @@
-//! One pass that checks an array and finds its peaks.
+//! One pass that checks an array and finds its extremes.
 
 use std::ops::RangeInclusive;
 
-use ndarray::ArrayView3;
+use ndarray::{ArrayView2, ArrayView3};
 
 use crate::error::{Error, Result};
 use crate::simd::vectorised;
 
-/// Refuses an array that is empty, or has a value outside `range`. Gives the greatest value of
-/// each channel, or zero if that is greater.
+/// Refuses an array that is empty, or has a value outside `range`. Gives its [`extremes`].
 pub(crate) fn check_values(
     values: ArrayView3<'_, f32>,
     range: RangeInclusive<f32>,
     cure: &'static str,
-) -> Result<Vec<f32>> {
+) -> Result<Vec<(f32, f32)>> {
     if values.is_empty() {
         let found = format!("the shape {:?}", values.dim());
         return Err(Error::shape(found, "give at least one value"));
     }
-    let (low, high) = range.into_inner();
-    let is_fit = |value: f32| (value >= low) & (value <= high);
-    // As integers, positive floats keep their order.
-    let tally = |(unfit, peak): (u32, i32), &value: &f32| {
-        (
-            unfit | u32::from(!is_fit(value)),
-            peak.max(value.to_bits() as i32),
-        )
-    };
-    let mut peaks = Vec::new();
-    for (channel, values) in values.outer_iter().enumerate() {
-        let (unfit, peak) = match values.as_slice_memory_order() {
-            Some(values) => vectorised!(_simd => {
-                let mut sums = (0, 0);
-                for value in values {
-                    sums = tally(sums, value);
-                }
-                sums
-            }),
-            None => values.fold((0, 0), tally),
-        };
-        if unfit != 0
-            && let Some(((row, frame), &value)) =
-                values.indexed_iter().find(|&(_, &value)| !is_fit(value))
-        {
-            let index = (channel, row, frame);
-            return Err(Error::Value { index, value, cure });
-        }
-        peaks.push(f32::from_bits(peak as u32));
+    let extremes = extremes(values);
+    let is_fit = |value: &f32| range.contains(value);
+    if !extremes
+        .iter()
+        .all(|(low, high)| is_fit(low) && is_fit(high))
+        && let Some((index, &value)) = values.indexed_iter().find(|(_, value)| !is_fit(value))
+    {
+        return Err(Error::Value { index, value, cure });
     }
-    Ok(peaks)
+    Ok(extremes)
+}
+
+/// The least and the greatest value of each channel. A NaN lies beyond every number.
+pub(crate) fn extremes(values: ArrayView3<'_, f32>) -> Vec<(f32, f32)> {
+    // This orders the bits of floats as `total_cmp` does, and is its own inverse.
+    let ordered = |bits: i32| bits ^ (bits >> 31 & i32::MAX);
+    let widen = |(low, high): (i32, i32), value: &f32| {
+        let key = ordered(value.to_bits() as i32);
+        (low.min(key), high.max(key))
+    };
+    let of_channel = |values: ArrayView2<'_, f32>| {
+        let none = (i32::MAX, i32::MIN);
+        let (low, high) = match values.as_slice_memory_order() {
+            Some(values) => vectorised!(_simd => {
+                let mut keys = none;
+                for value in values {
+                    keys = widen(keys, value);
+                }
+                keys
+            }),
+            None => values.fold(none, widen),
+        };
+        [low, high]
+            .map(|key| f32::from_bits(ordered(key) as u32))
+            .into()
+    };
+    values.outer_iter().map(of_channel).collect()
 }

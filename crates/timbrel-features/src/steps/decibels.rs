@@ -6,14 +6,14 @@ use fearless_simd::prelude::*;
 use ndarray::{Array3, ArrayRef3, CowArray, Ix3};
 use serde::{Deserialize, Serialize};
 
+use super::pointwise::{self, Formula, TASK_VALUES};
 use super::{flat, flat_mut};
 use crate::error::within;
-use crate::simd::{ln, load, load_some, splat, store_some, vectorised};
+use crate::simd::{ln, load_some, splat, store_some, vectorised};
 use crate::{Result, parallel};
 
 const MIN_POWER: f32 = 1e-10;
 const MIN_AMPLITUDE: f32 = 1e-5;
-const TASK_VALUES: usize = 1 << 17;
 
 /// The level that quieter values are raised to: librosa's `top_db`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,79 +110,34 @@ fn power_db<S: Simd>(simd: S, power: S::f32s, least: f32) -> S::f32s {
 }
 
 pub(super) fn from_power(values: CowArray<'_, f32, Ix3>, least: &[f32]) -> Array3<f32> {
-    rescale(values, least, Formula::Power)
+    pointwise::map(values, least.iter().copied().map(Scale::Power))
 }
 
 pub(super) fn from_amplitude(values: CowArray<'_, f32, Ix3>, least: &[f32]) -> Array3<f32> {
-    rescale(values, least, Formula::Amplitude)
+    pointwise::map(values, least.iter().copied().map(Scale::Amplitude))
 }
 
 pub(super) fn signed(values: CowArray<'_, f32, Ix3>) -> Array3<f32> {
-    rescale(values, &[1.0], Formula::Signed)
+    pointwise::map(values, [Scale::Signed])
 }
 
+/// Powers and amplitudes have a floor.
 #[derive(Clone, Copy)]
-enum Formula {
-    Power,
-    Amplitude,
+enum Scale {
+    Power(f32),
+    Amplitude(f32),
     Signed,
 }
 
-/// The values fall into as many equal parts as there are floors.
-fn rescale(values: CowArray<'_, f32, Ix3>, least: &[f32], formula: Formula) -> Array3<f32> {
-    let part_length = values.len() / least.len();
-    if values.is_view() {
-        let mut copy = Vec::with_capacity(values.len());
-        for (part, &least) in flat(&values).chunks(part_length).zip(least) {
-            vectorised!(simd => append_rescaled(simd, part, least, formula, &mut copy));
-        }
-        return Array3::from_shape_vec(values.raw_dim(), copy).expect("the length is the same");
-    }
-    let mut values = values.into_owned();
-    let parts = flat_mut(&mut values).chunks_mut(part_length).zip(least);
-    let tasks = parts
-        .flat_map(|(part, &least)| part.chunks_mut(TASK_VALUES).map(move |task| (task, least)));
-    parallel::map(
-        tasks,
-        |(task, least)| vectorised!(simd => rescale_task(simd, task, least, formula)),
-    );
-    values
-}
-
-impl Formula {
+impl Formula for Scale {
     #[inline(always)]
-    fn of<S: Simd>(self, simd: S, x: S::f32s, least: f32) -> S::f32s {
+    fn of<S: Simd>(self, simd: S, x: S::f32s) -> S::f32s {
         match self {
-            Self::Power => power_db(simd, x, least),
-            Self::Amplitude => power_db(simd, x.abs(), least) * 2.0,
-            Self::Signed => power_db(simd, x.abs() + 1.0, least).copysign(x),
+            Self::Power(least) => power_db(simd, x, least),
+            Self::Amplitude(least) => power_db(simd, x.abs(), least) * 2.0,
+            Self::Signed => power_db(simd, x.abs() + 1.0, 1.0).copysign(x),
         }
     }
-}
-
-#[inline(always)]
-fn rescale_task<S: Simd>(simd: S, values: &mut [f32], least: f32, formula: Formula) {
-    for values in values.chunks_mut(S::f32s::LEN) {
-        store_some::<S>(formula.of(simd, load_some(simd, values), least), values);
-    }
-}
-
-/// Appending writes each place once, where a new array would first be cleared or copied.
-#[inline(always)]
-fn append_rescaled<S: Simd>(
-    simd: S,
-    values: &[f32],
-    least: f32,
-    formula: Formula,
-    output: &mut Vec<f32>,
-) {
-    let vectors = values.chunks_exact(S::f32s::LEN);
-    let rest = vectors.remainder();
-    for values in vectors {
-        output.extend_from_slice(formula.of(simd, load(simd, values), least).as_slice());
-    }
-    let last = formula.of(simd, load_some(simd, rest), least);
-    output.extend_from_slice(&last.as_slice()[..rest.len()]);
 }
 
 pub(super) fn stereo_position(cross: &ArrayRef3<f32>) -> Array3<f32> {

@@ -1,10 +1,10 @@
 //! Values as grey levels.
 
 use fearless_simd::prelude::*;
-use ndarray::Array3;
+use ndarray::{Array3, CowArray, Ix3};
 
-use super::{MAX_VALUE, flat, flat_mut};
-use crate::simd::{load, splat, vectorised};
+use super::MAX_VALUE;
+use super::pointwise::{self, Formula};
 use crate::{Error, Result};
 
 const WHITE: f32 = 255.0;
@@ -19,51 +19,55 @@ pub(super) fn check(ranges: &[(f32, f32)]) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn between_extremes(values: Array3<f32>) -> Array3<f32> {
-    let extremes = vectorised!(simd => extremes_of(simd, flat(&values)));
-    between(values, &[extremes])
+/// `extremes` are those of each channel.
+pub(super) fn between_extremes(
+    values: CowArray<'_, f32, Ix3>,
+    extremes: &[(f32, f32)],
+) -> Array3<f32> {
+    between(values, &[of_all_channels(extremes)])
 }
 
-#[inline(always)]
-fn extremes_of<S: Simd>(simd: S, values: &[f32]) -> (f32, f32) {
-    let (mut low, mut high) = (splat(simd, f32::MAX), splat(simd, f32::MIN));
-    let vectors = values.chunks_exact(S::f32s::LEN);
-    let rest = vectors.remainder().iter().copied();
-    for vector in vectors {
-        (low, high) = (low.min(load(simd, vector)), high.max(load(simd, vector)));
-    }
-    let lows = rest.clone().chain(low.as_slice().iter().copied());
-    let highs = rest.chain(high.as_slice().iter().copied());
-    (
-        lows.fold(f32::MAX, f32::min),
-        highs.fold(f32::MIN, f32::max),
-    )
+fn of_all_channels(extremes: &[(f32, f32)]) -> (f32, f32) {
+    let join = |all: (f32, f32), own: &(f32, f32)| (all.0.min(own.0), all.1.max(own.1));
+    extremes.iter().fold((f32::MAX, f32::MIN), join)
 }
 
 /// One usable range for all channels. Values that are all the same lie at its bottom.
 pub(super) fn range_of(extremes: &[(f32, f32)]) -> (f32, f32) {
-    let join = |all: (f32, f32), own: &(f32, f32)| (all.0.min(own.0), all.1.max(own.1));
-    match extremes.iter().fold((f32::MAX, f32::MIN), join) {
+    match of_all_channels(extremes) {
         (low, high) if high - low < MIN_SPAN => (low, low + low.abs().max(1.0)),
         range => range,
     }
 }
 
 /// The values fall into as many equal parts as there are ranges. An empty range gives black.
-pub(super) fn between(mut values: Array3<f32>, ranges: &[(f32, f32)]) -> Array3<f32> {
-    let part_length = values.len() / ranges.len();
-    for (part, &(low, high)) in flat_mut(&mut values).chunks_mut(part_length).zip(ranges) {
-        let span = (high - low).max(f32::MIN_POSITIVE);
-        vectorised!(_simd => for value in part {
-            *value = ((*value - low) / span * WHITE).clamp(0.0, WHITE);
-        });
-    }
-    values
+pub(super) fn between(values: CowArray<'_, f32, Ix3>, ranges: &[(f32, f32)]) -> Array3<f32> {
+    let levels = ranges.iter().map(|&(low, high)| Levels {
+        low,
+        span: (high - low).max(f32::MIN_POSITIVE),
+    });
+    pointwise::map(values, levels)
 }
 
-pub(super) fn round(mut values: Array3<f32>) -> Array3<f32> {
-    vectorised!(_simd => for value in flat_mut(&mut values) {
-        *value = value.round_ties_even();
-    });
-    values
+#[derive(Clone, Copy)]
+struct Levels {
+    low: f32,
+    span: f32,
+}
+
+impl Formula for Levels {
+    #[inline(always)]
+    fn of<S: Simd>(self, _: S, x: S::f32s) -> S::f32s {
+        ((x - self.low) / self.span * WHITE).max(0.0).min(WHITE)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Round;
+
+impl Formula for Round {
+    #[inline(always)]
+    fn of<S: Simd>(self, _: S, x: S::f32s) -> S::f32s {
+        x.round_ties_even()
+    }
 }

@@ -2,9 +2,11 @@
 
 mod across_rows;
 mod along_time;
+mod covariance;
 mod dct;
 mod decibels;
 mod grey;
+mod pointwise;
 mod shape;
 mod summaries;
 
@@ -19,7 +21,7 @@ pub(crate) use shape::{Shape, check_size, flat, flat_mut, zeros};
 pub(crate) use summaries::mean_of;
 
 use crate::error::within;
-use crate::values::check_values;
+use crate::values::{check_values, extremes};
 use crate::{Error, Result, chroma, cqt};
 
 /// Above the power of any signal that is accepted, with room left for sums.
@@ -113,7 +115,7 @@ impl Step {
             self,
             Self::Dct(_) | Self::Mean | Self::Deviation | Self::RowDeviation | Self::Covariance
         );
-        let peaks = match is_sum && !values.is_empty() {
+        let checked = match is_sum && !values.is_empty() {
             true => Vec::new(),
             false => check(values.view())?,
         };
@@ -129,11 +131,12 @@ impl Step {
             values.as_standard_layout().into_owned().into()
         };
         match *self {
-            // The check has found the peaks, which saves a trip through memory.
+            // The check has found the extremes, which saves a trip through memory.
             Self::PowerToDb(floor) => {
-                let least = floor.least_powers(channels, |channel| peaks[channel]);
+                let least = floor.least_powers(channels, |channel| checked[channel].1);
                 Ok(decibels::from_power(values, &least))
             }
+            Self::Grey => Ok(grey::between_extremes(values, &checked)),
             _ if is_sum => {
                 let sums = self.run(values.view().into());
                 if !sums.as_ref().is_ok_and(|sums| check(sums.view()).is_ok()) {
@@ -286,12 +289,15 @@ impl Step {
             Self::Quantise => across_rows::quantise(values.into_owned()),
             Self::RowDeviation => summaries::row_deviation(&values),
             Self::StereoPosition => decibels::stereo_position(&values),
-            Self::Grey => grey::between_extremes(values.into_owned()),
-            Self::GreyBetween(ref ranges) => grey::between(values.into_owned(), ranges),
-            Self::Round => grey::round(values.into_owned()),
+            Self::Grey => {
+                let extremes = extremes(values.view());
+                grey::between_extremes(values, &extremes)
+            }
+            Self::GreyBetween(ref ranges) => grey::between(values, ranges),
+            Self::Round => pointwise::map(values, [grey::Round]),
             Self::Mean => summaries::mean(&values),
             Self::Deviation => summaries::deviation(&values),
-            Self::Covariance => summaries::covariance(&values)?,
+            Self::Covariance => covariance::of_rows(&values)?,
         })
     }
 }

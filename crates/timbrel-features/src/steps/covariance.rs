@@ -1,0 +1,98 @@
+//! The covariance of rows, in double precision.
+//!
+//! Only the upper triangle is multiplied, which a general matrix product cannot do.
+
+use std::convert::identity;
+
+use fearless_simd::prelude::*;
+use ndarray::{Array2, Array3, ArrayRef3};
+
+use super::{MAX_VALUE, flat, mean_of};
+use crate::Result;
+use crate::simd::{MAX_LANES, apart, vectorised};
+use crate::values::check_values;
+
+/// The frames that are centred at a time, so that a tile's rows stay in the cache.
+const BLOCK_FRAMES: usize = 496;
+/// This many rows meet as many others, with every sum in a register.
+const TILE: usize = 3;
+/// Rows that stay in the second-level cache while all earlier ones pass them.
+const PANEL: usize = 16 * TILE;
+
+/// A single frame has no spread, and gives zeros.
+pub(super) fn of_rows(values: &ArrayRef3<f32>) -> Result<Array3<f32>> {
+    let (channels, rows, frames) = values.dim();
+    let degrees = (frames - 1).max(1) as f64;
+    let mut triangles = Vec::new();
+    for channel in flat(values).chunks(rows * frames) {
+        let products = vectorised!(simd => centred_products(simd, channel, frames));
+        for row in 0..rows {
+            triangles.extend((row..rows).map(|other| (products[[row, other]] / degrees) as f32));
+        }
+    }
+    let triangles = Array3::from_shape_vec((channels, rows * (rows + 1) / 2, 1), triangles)
+        .expect("a triangle for each channel");
+    check_values(
+        triangles.view(),
+        -MAX_VALUE..=MAX_VALUE,
+        "the covariance overflows, so take decibels first",
+    )?;
+    Ok(triangles)
+}
+
+/// Zeros fill the last tile and the last vector.
+#[inline(always)]
+fn centred_products<S: Simd>(simd: S, channel: &[f32], frames: usize) -> Array2<f64> {
+    let means = Vec::from_iter(channel.chunks(frames).map(|row| mean_of(row, identity)));
+    let rows = means.len().next_multiple_of(TILE);
+    let mut products = Array2::zeros((rows, rows));
+    let mut centred = Vec::new();
+    for first in (0..frames).step_by(BLOCK_FRAMES) {
+        let count = BLOCK_FRAMES.min(frames - first);
+        let width = count.next_multiple_of(MAX_LANES);
+        centred.clear();
+        centred.resize(rows * width, 0.0);
+        let sources = channel.chunks(frames).zip(&means);
+        for (centred, (row, mean)) in centred.chunks_mut(width).zip(sources) {
+            for (centred, &value) in centred.iter_mut().zip(&row[first..]) {
+                *centred = f64::from(value) - mean;
+            }
+        }
+        let panels = (0..rows)
+            .step_by(PANEL)
+            .map(|start| (start, rows.min(start + PANEL)));
+        let bands = panels.flat_map(|(start, end)| {
+            (0..end)
+                .step_by(TILE)
+                .map(move |top| (top, top.max(start)..end))
+        });
+        for (top, lefts) in bands {
+            for left in lefts.step_by(TILE) {
+                let (these, those) = (&centred[top * width..], &centred[left * width..]);
+                let sums = apart!(simd, tile(simd, these, those, width));
+                for (index, sum) in sums.as_flattened().iter().enumerate() {
+                    products[[top + index / TILE, left + index % TILE]] += sum.reduce_sum();
+                }
+            }
+        }
+    }
+    products
+}
+
+/// The products of the first rows of `these` with the first rows of `those`, lane by lane.
+#[inline(always)]
+fn tile<S: Simd>(simd: S, these: &[f64], those: &[f64], width: usize) -> [[S::f64s; TILE]; TILE] {
+    let lanes = S::f64s::LEN;
+    let [these, those]: [[_; TILE]; 2] =
+        [these, those].map(|rows| std::array::from_fn(|row| &rows[row * width..][..width]));
+    let mut sums = [[S::f64s::splat(simd, 0.0); TILE]; TILE];
+    for at in (0..width / lanes).map(|vector| vector * lanes) {
+        for (sums, this) in sums.iter_mut().zip(these) {
+            let this = S::f64s::from_slice(simd, &this[at..][..lanes]);
+            for (sum, that) in sums.iter_mut().zip(those) {
+                *sum = this.mul_add(S::f64s::from_slice(simd, &that[at..][..lanes]), *sum);
+            }
+        }
+    }
+    sums
+}
