@@ -2,6 +2,7 @@
 
 mod demo;
 mod earlier_rows;
+mod other_folder;
 mod pending;
 mod picture;
 mod report;
@@ -20,7 +21,6 @@ use common::library::for_each_file;
 use common::output::check_paths;
 use common::tagging::Recognizer;
 use timbrel_audio::{ReadOptions, Reader, find_files};
-use timbrel_datasets::name_text;
 
 use crate::pending::{Overlap, Places};
 use crate::picture::Backdrop;
@@ -117,15 +117,9 @@ fn resume(
     mut files: Vec<Result<PathBuf>>,
     shard: Shard,
 ) -> Result<(File, Vec<Result<PathBuf>>)> {
-    let (results, names) = results_file::open(path, report, header)?;
-    let mut places = Places::default();
-    let Overlap { done, others } = places.remove_done(&mut files, &names);
-    let lost = Vec::from_iter(names.iter().filter(|name| !Path::new(name).exists()));
-    let beside = Vec::from_iter(lost.iter().map(|name| name_text(path.with_file_name(name))));
-    ensure!(
-        places.remove_done(&mut files, &beside).done == 0,
-        "its rows name this music relative to the folder of the results, and would be repeated; run the command from that folder"
-    );
+    let (results, rows) = results_file::open(path, report, header)?;
+    let Overlap { done, others } = Places::default().remove_done(&mut files, &rows);
+    other_folder::check(path, &rows, &files, done)?;
     // Other music moves the shards' edges, and rows would repeat in their neighbours.
     ensure!(
         shard.part().count() == 1 || others == 0,
@@ -136,9 +130,10 @@ fn resume(
         say(format_args!(
             "{done} of {total} files were in {path} already"
         ));
-    } else if let Some(lost) = lost.first() {
+    } else if let Some(lost) = rows.iter().find(|row| !row.path().exists()) {
         warn(format_args!(
-            "{path} has {lost:?}, which is not found from here; music that has moved, or was named from another folder, gets a second row"
+            "{path} has {:?}, which is not found from here; music that has moved gets a second row",
+            lost.name
         ));
     }
     Ok((results, files))

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use timbrel_datasets::name_text;
 
+use crate::earlier_rows::FileRow;
+
 /// Tells files apart by their real folder and their name. Two links to one file stay two files.
 #[derive(Debug, Default)]
 pub struct Places {
@@ -28,11 +30,11 @@ impl Places {
         files.retain(|file| !file.as_ref().is_ok_and(|file| !seen.insert(self.of(file))));
     }
 
-    /// Removes the files that have a row, given the `names` in the rows.
-    pub fn remove_done(&mut self, files: &mut Vec<Result<PathBuf>>, names: &[String]) -> Overlap {
+    /// Removes the files that have a row.
+    pub fn remove_done(&mut self, files: &mut Vec<Result<PathBuf>>, rows: &[FileRow]) -> Overlap {
         // As text, since that is all that a row keeps of a name.
         let mut place = |name: &str| name_text(self.of(name.as_ref()));
-        let rows: HashSet<_> = names.iter().map(|name| place(name)).collect();
+        let rows: HashSet<_> = rows.iter().map(|row| place(&row.name)).collect();
         let mut has_row = |file: &PathBuf| rows.contains(&place(&name_text(file)));
         let done = files
             .extract_if(.., |file| file.as_ref().is_ok_and(&mut has_row))

@@ -139,14 +139,35 @@ fn a_file_gets_one_row_however_it_is_named() {
     printing.current_dir(root).args(spellings).arg("--csv");
     assert_eq!(succeeds(&mut printing), table);
 
-    let mut from_inside = example("recognize");
-    from_inside.current_dir(&absolute);
-    assert!(fails(from_inside.args([".", "--out", "../tags.csv"])).contains("from that folder"));
-    assert_eq!(fs::read_to_string(&path).unwrap(), table);
-
     fs::rename(&absolute, root.join("moved")).unwrap();
     let output = tag_into_table(root, &["moved"]).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stderr).contains("not found from here"));
+}
+
+#[test]
+fn rows_from_another_folder_are_neither_repeated_nor_taken_for_other_music() {
+    for results in ["tags.csv", "tags.jsonl"] {
+        let root = tempdir().unwrap();
+        write_wav(&root.path().join("a/01.wav"), &tone(220.0, 0.5));
+        write_wav(&root.path().join("b/01.wav"), &tone(220.0, 2.0));
+        let results = root.path().join(results);
+        let tag = |folder: &str, input: &str| {
+            let mut command = example("recognize");
+            command.current_dir(root.path().join(folder));
+            command.args([input, "--out"]).arg(&results);
+            command
+        };
+        succeeds(&mut tag("a", "."));
+        let first = fs::read_to_string(&results).unwrap();
+        succeeds(&mut tag("a", "."));
+        assert!(fails(&mut tag("b", ".")).contains("is of other music"));
+        assert!(fails(&mut tag(".", "a")).contains("would repeat"));
+        assert_eq!(fs::read_to_string(&results).unwrap(), first);
+
+        succeeds(&mut tag(".", "b"));
+        let both = fs::read_to_string(&results).unwrap();
+        assert_eq!(both.lines().count(), first.lines().count() + 1);
+    }
 }
 
 #[cfg(target_os = "linux")]

@@ -4,6 +4,7 @@ mod csv_table;
 mod json_lines;
 
 use std::io::{BufReader, Read};
+use std::path::Path;
 
 use anyhow::{Result, bail};
 
@@ -13,17 +14,29 @@ const CURE: &str = "repeat the options of the run that wrote it, or name another
 
 #[derive(Debug, Default)]
 pub struct EarlierRows {
-    /// The file in each row.
-    pub names: Vec<String>,
+    pub files: Vec<FileRow>,
     /// Where a last row starts that was cut short.
     pub unfinished_from: Option<u64>,
     has_header: bool,
 }
 
+#[derive(Debug)]
+pub struct FileRow {
+    pub name: String,
+    /// NaN if the cell is no number.
+    pub seconds: f64,
+}
+
+impl FileRow {
+    pub fn path(&self) -> &Path {
+        self.name.as_ref()
+    }
+}
+
 enum Row {
     Empty,
     Header,
-    File(String),
+    File(FileRow),
     /// It holds the rows behind it, so it is never taken for a cut one.
     OpenQuote,
     /// Why this run could not have written it, and the cure.
@@ -41,14 +54,14 @@ impl EarlierRows {
 
     /// Whether there is a header or a row. Until then, this might be any file of the user's.
     pub fn has_begun(&self) -> bool {
-        self.has_header || !self.names.is_empty()
+        self.has_header || !self.files.is_empty()
     }
 
     fn add(&mut self, row: Row, number: u64) -> Result<()> {
         match row {
             Row::Empty => {}
             Row::Header => self.has_header = true,
-            Row::File(name) => self.names.push(name),
+            Row::File(file) => self.files.push(file),
             Row::OpenQuote => {
                 bail!("row {number} opens a quote that it never closes; mend that row")
             }
@@ -58,9 +71,10 @@ impl EarlierRows {
     }
 }
 
-fn own_row(name: &str, model: &str, report: &Report) -> Row {
+fn own_row(name: &str, seconds: f64, model: &str, report: &Report) -> Row {
     if report.is_own_model(model) {
-        Row::File(name.to_owned())
+        let name = name.to_owned();
+        Row::File(FileRow { name, seconds })
     } else {
         Row::Foreign(format!(
             "is not from this model, but from {model:?}; {CURE}"
