@@ -5,13 +5,13 @@
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use timbrel_audio::ReadOptions;
 
 use crate::earlier_rows::FileRow;
 
-/// Several, since one file may have been edited since it got its row.
-const CHECKED_ROWS: usize = 3;
+/// Most of so many rows decide, since a file may have been edited, and lengths can agree by chance.
+const CHECKED_ROWS: usize = 9;
 /// A spreadsheet may have rounded the length.
 const TOLERANCE_SECONDS: f64 = 0.5;
 
@@ -25,15 +25,18 @@ pub fn check(
     let relative = (rows.iter()).filter(|row| row.path().is_relative() && row.seconds.is_finite());
     let found = relative.clone().filter(|row| row.path().exists());
     let found = Vec::from_iter(found.take(CHECKED_ROWS));
-    let Some(first) = found.first() else {
+    if found.is_empty() {
         return check_none_repeats(relative, pending);
-    };
-    let is_in_current_folder =
-        results.with_file_name(".").canonicalize()? == Path::new(".").canonicalize()?;
+    }
+    // Rows beside the command were most likely written from here, whatever has been edited since.
+    if done == 0 || results.with_file_name(".").canonicalize()? == Path::new(".").canonicalize()? {
+        return Ok(());
+    }
+    let unfit = Vec::from_iter(found.iter().filter(|row| !fits(row, row.path())));
     ensure!(
-        done == 0 || is_in_current_folder || found.iter().any(|row| fits(row, row.path())),
-        "its row for {:?} is of other music than the file of that name here; run the command from a folder that holds both, or name another file",
-        first.name
+        2 * unfit.len() < found.len(),
+        "its row for {:?} has another length than that file here, so it seems to be of other music; run the command from the folder that the rows count from, remove the rows of music that has changed, or name another file",
+        unfit[0].name
     );
     Ok(())
 }
@@ -45,21 +48,26 @@ fn check_none_repeats<'a>(
     let is_name = |part: &Component| matches!(part, Component::Normal(_));
     let ending = |row: &FileRow| PathBuf::from_iter(row.path().components().filter(is_name));
     let by_ending: HashMap<_, _> = rows.map(|row| (ending(row), row)).collect();
-    if by_ending.is_empty() {
-        return Ok(());
-    }
-    for file in pending.iter().flatten() {
-        let file = std::path::absolute(file)?;
-        for folder in file.ancestors() {
-            if let Some(row) = by_ending.get(file.strip_prefix(folder)?) {
-                ensure!(
-                    !fits(row, &file),
-                    "it has {} as {:?}, and would repeat such rows; run the command from the folder that they count from, or name another file",
-                    file.display(),
-                    row.name
-                );
-            }
-        }
+    let with_row = |file: &PathBuf| {
+        let file = std::path::absolute(file).ok()?;
+        let row =
+            (file.ancestors()).find_map(|folder| by_ending.get(file.strip_prefix(folder).ok()?))?;
+        Some((*row, file))
+    };
+    let namesakes = pending
+        .iter()
+        .flatten()
+        .filter_map(with_row)
+        .take(CHECKED_ROWS);
+    let (same, other): (Vec<_>, Vec<_>) = namesakes.partition(|(row, file)| fits(row, file));
+    if let Some((row, file)) = same.first()
+        && same.len() >= other.len()
+    {
+        bail!(
+            "it seems to have {} as {:?}, and would repeat such rows; run the command from the folder that they count from, remove the rows of music that has moved, or name another file",
+            file.display(),
+            row.name
+        );
     }
     Ok(())
 }

@@ -148,8 +148,15 @@ fn a_file_gets_one_row_however_it_is_named() {
 fn rows_from_another_folder_are_neither_repeated_nor_taken_for_other_music() {
     for results in ["tags.csv", "tags.jsonl"] {
         let root = tempdir().unwrap();
-        write_wav(&root.path().join("a/01.wav"), &tone(220.0, 0.5));
-        write_wav(&root.path().join("b/01.wav"), &tone(220.0, 2.0));
+        // The third tracks have one length by chance.
+        for (album, lengths) in [("a", [0.5, 0.5, 1.0]), ("b", [2.0, 2.0, 1.0])] {
+            for (track, seconds) in lengths.into_iter().enumerate() {
+                write_wav(
+                    &root.path().join(format!("{album}/{track}.wav")),
+                    &tone(220.0, seconds),
+                );
+            }
+        }
         let results = root.path().join(results);
         let tag = |folder: &str, input: &str| {
             let mut command = example("recognize");
@@ -160,13 +167,13 @@ fn rows_from_another_folder_are_neither_repeated_nor_taken_for_other_music() {
         succeeds(&mut tag("a", "."));
         let first = fs::read_to_string(&results).unwrap();
         succeeds(&mut tag("a", "."));
-        assert!(fails(&mut tag("b", ".")).contains("is of other music"));
+        assert!(fails(&mut tag("b", ".")).contains("of other music"));
         assert!(fails(&mut tag(".", "a")).contains("would repeat"));
         assert_eq!(fs::read_to_string(&results).unwrap(), first);
 
         succeeds(&mut tag(".", "b"));
         let both = fs::read_to_string(&results).unwrap();
-        assert_eq!(both.lines().count(), first.lines().count() + 1);
+        assert_eq!(both.lines().count(), first.lines().count() + 3);
     }
 }
 

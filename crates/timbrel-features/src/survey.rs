@@ -5,7 +5,9 @@ use std::fmt;
 use ndarray::Array3;
 
 use crate::tuning::Search;
-use crate::{Error, Extractor, Feature, Recipe, Result, Signal, Source, Step, Stream, Tuning};
+use crate::{
+    Error, Extractor, Feature, Recipe, Result, Signal, Source, Step, Stream, Tuning, values,
+};
 
 /// One reading of a signal for [`Extractor::settle`].
 pub struct Survey<'a> {
@@ -135,8 +137,8 @@ fn survey<E: From<Error>>(
 /// Makes the least and the greatest value of each channel cover `block` too.
 fn widen(extremes: &mut Vec<(f32, f32)>, block: &Array3<f32>) {
     extremes.resize(block.dim().0, (f32::MAX, f32::MIN));
-    for ((low, high), channel) in extremes.iter_mut().zip(block.outer_iter()) {
-        *low = channel.fold(*low, |low, &value| low.min(value));
-        *high = channel.fold(*high, |high, &value| high.max(value));
+    for ((low, high), own) in extremes.iter_mut().zip(values::extremes(block.view())) {
+        // These pass over the NaN that an empty block gives.
+        (*low, *high) = (low.min(own.0), high.max(own.1));
     }
 }

@@ -58,20 +58,15 @@ fn centred_products<S: Simd>(simd: S, channel: &[f32], frames: usize) -> Array2<
                 *centred = f64::from(value) - mean;
             }
         }
-        let panels = (0..rows)
-            .step_by(PANEL)
-            .map(|start| (start, rows.min(start + PANEL)));
-        let bands = panels.flat_map(|(start, end)| {
-            (0..end)
-                .step_by(TILE)
-                .map(move |top| (top, top.max(start)..end))
-        });
-        for (top, lefts) in bands {
-            for left in lefts.step_by(TILE) {
-                let (these, those) = (&centred[top * width..], &centred[left * width..]);
-                let sums = apart!(simd, tile(simd, these, those, width));
-                for (index, sum) in sums.as_flattened().iter().enumerate() {
-                    products[[top + index / TILE, left + index % TILE]] += sum.reduce_sum();
+        for start in (0..rows).step_by(PANEL) {
+            let end = rows.min(start + PANEL);
+            for top in (0..end).step_by(TILE) {
+                for left in (top.max(start)..end).step_by(TILE) {
+                    let (these, those) = (&centred[top * width..], &centred[left * width..]);
+                    let sums = apart!(simd, tile(simd, these, those, width));
+                    for (index, sum) in sums.as_flattened().iter().enumerate() {
+                        products[[top + index / TILE, left + index % TILE]] += sum.reduce_sum();
+                    }
                 }
             }
         }
