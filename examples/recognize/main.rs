@@ -1,8 +1,8 @@
 //! Tells which instruments play in audio files, and when.
 
+mod base_folder;
 mod demo;
 mod earlier_rows;
-mod other_folder;
 mod pending;
 mod picture;
 mod report;
@@ -14,7 +14,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use common::cli::{Shard, Threads, say, warn};
 use common::library::for_each_file;
@@ -22,7 +22,8 @@ use common::output::check_paths;
 use common::tagging::Recognizer;
 use timbrel_audio::{ReadOptions, Reader, find_files};
 
-use crate::pending::{Overlap, Places};
+use crate::base_folder::BaseFolder;
+use crate::pending::{Overlap, Places, find_namesake};
 use crate::picture::Backdrop;
 use crate::report::{Format, Report};
 
@@ -85,7 +86,8 @@ fn run(args: &Args) -> Result<()> {
             .map(|file| Ok(file?))
             .collect(),
     };
-    Places::default().remove_repeats(&mut files);
+    let mut places = Places::default();
+    places.remove_repeats(&mut files);
     args.check(&files)?;
     let files = args.shard.select(files);
 
@@ -101,7 +103,7 @@ fn run(args: &Args) -> Result<()> {
         print(header)?;
         return for_each_file(files, recognize, print);
     };
-    let (mut results, files) = resume(path, &report, &header, files, args.shard)
+    let (mut results, files) = resume(path, &report, &header, files, args.shard, places)
         .with_context(|| path.display().to_string())?;
     for_each_file(files, recognize, |text| {
         let written = results.write_all(text.as_bytes());
@@ -116,27 +118,54 @@ fn resume(
     header: &str,
     mut files: Vec<Result<PathBuf>>,
     shard: Shard,
+    mut places: Places,
 ) -> Result<(File, Vec<Result<PathBuf>>)> {
     let (results, rows) = results_file::open(path, report, header)?;
-    let Overlap { done, others } = Places::default().remove_done(&mut files, &rows);
-    other_folder::check(path, &rows, &files, done)?;
+    let base = BaseFolder::of(path, &rows, &mut places)?;
+    let Overlap { done, others } = places.remove_done(&mut files, &rows, &base.real);
     // Other music moves the shards' edges, and rows would repeat in their neighbours.
     ensure!(
         shard.part().count() == 1 || others == 0,
         "it has files from outside this shard: shards need the list that they began with, so join them without repeated lines, and go on without --shard"
     );
-    let (path, total) = (path.display(), done + files.len());
     if done > 0 {
+        let (path, total) = (path.display(), done + files.len());
         say(format_args!(
             "{done} of {total} files were in {path} already"
         ));
-    } else if let Some(lost) = rows.iter().find(|row| !row.path().exists()) {
-        warn(format_args!(
-            "{path} has {:?}, which is not found from here; music that has moved gets a second row",
-            lost.name
-        ));
+    } else {
+        check_lost_rows(path, &rows, &base, &files)?;
     }
+    base.prepare(&mut files)?;
     Ok((results, files))
+}
+
+/// Rows that lead to no music may count from another folder, or their music may have moved.
+fn check_lost_rows(
+    results: &Path,
+    rows: &[PathBuf],
+    base: &BaseFolder,
+    files: &[Result<PathBuf>],
+) -> Result<()> {
+    let is_lost = |row: &PathBuf| !base.real.join(row).exists();
+    let Some(lost) = rows.iter().find(|row| is_lost(row)) else {
+        return Ok(());
+    };
+    let relative = rows.iter().filter(|row| row.is_relative());
+    if relative.clone().all(is_lost)
+        && let Some((file, row)) = find_namesake(files, relative)
+    {
+        bail!(
+            "it seems to have {} as {row:?}, and would repeat such rows; {}, or remove the rows of music that has moved, or name another file",
+            file.display(),
+            base.cure()
+        );
+    }
+    warn(format_args!(
+        "{} has {lost:?}, which is not found; music that has moved gets a second row",
+        results.display()
+    ));
+    Ok(())
 }
 
 fn recognize(args: &Args, recognizer: &Recognizer, report: &Report, path: &Path) -> Result<String> {

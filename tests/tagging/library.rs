@@ -141,39 +141,85 @@ fn a_file_gets_one_row_however_it_is_named() {
 
     fs::rename(&absolute, root.join("moved")).unwrap();
     let output = tag_into_table(root, &["moved"]).output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stderr).contains("not found from here"));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("is not found"));
+}
+
+/// `recognize input --out results`, given in `folder`. Both count from `root`.
+fn tag_from(root: &Path, folder: &str, input: &str, results: &str) -> Command {
+    let mut command = example("recognize");
+    command.current_dir(root.join(folder));
+    command.args([input, "--out"]).arg(root.join(results));
+    command
+}
+
+/// The albums `a` and `b`, and loose tracks, which only their folders tell apart.
+fn write_twin_albums(root: &Path) {
+    for name in ["1.wav", "a/1.wav", "a/2.wav", "b/1.wav", "b/2.wav"] {
+        write_wav(&root.join(name), &tone(220.0, 0.5));
+    }
+}
+
+fn count_rows(results: &Path) -> usize {
+    let text = fs::read_to_string(results).unwrap();
+    text.lines().filter(|line| line.contains(".wav")).count()
 }
 
 #[test]
-fn rows_from_another_folder_are_neither_repeated_nor_taken_for_other_music() {
-    for results in ["tags.csv", "tags.jsonl"] {
+fn every_file_gets_one_row_from_whichever_folders_the_commands_are_given() {
+    let orders = [
+        [("a", ".", 2), ("b", ".", 4), (".", "a", 4), (".", ".", 5)],
+        [
+            (".", "1.wav", 1),
+            ("a", ".", 3),
+            ("b", "..", 5),
+            (".", ".", 5),
+        ],
+        [
+            ("a", "../b", 2),
+            ("b", ".", 2),
+            ("a", ".", 4),
+            ("a", "..", 5),
+        ],
+    ];
+    for (commands, results) in orders.into_iter().zip(["t.csv", "t.jsonl", "b/t.csv"]) {
         let root = tempdir().unwrap();
-        // The third tracks have one length by chance.
-        for (album, lengths) in [("a", [0.5, 0.5, 1.0]), ("b", [2.0, 2.0, 1.0])] {
-            for (track, seconds) in lengths.into_iter().enumerate() {
-                write_wav(
-                    &root.path().join(format!("{album}/{track}.wav")),
-                    &tone(220.0, seconds),
-                );
-            }
+        write_twin_albums(root.path());
+        for (folder, input, rows) in commands {
+            succeeds(&mut tag_from(root.path(), folder, input, results));
+            let found = count_rows(&root.path().join(results));
+            assert_eq!(found, rows, "{results}: {input} in {folder}");
         }
-        let results = root.path().join(results);
-        let tag = |folder: &str, input: &str| {
-            let mut command = example("recognize");
-            command.current_dir(root.path().join(folder));
-            command.args([input, "--out"]).arg(&results);
-            command
-        };
-        succeeds(&mut tag("a", "."));
-        let first = fs::read_to_string(&results).unwrap();
-        succeeds(&mut tag("a", "."));
-        assert!(fails(&mut tag("b", ".")).contains("of other music"));
-        assert!(fails(&mut tag(".", "a")).contains("would repeat"));
-        assert_eq!(fs::read_to_string(&results).unwrap(), first);
+    }
+}
 
-        succeeds(&mut tag(".", "b"));
-        let both = fs::read_to_string(&results).unwrap();
-        assert_eq!(both.lines().count(), first.lines().count() + 3);
+#[test]
+fn results_go_on_when_they_move_with_their_music_or_lose_their_note() {
+    let folder = tempdir().unwrap();
+    let (old, root) = (folder.path().join("old"), folder.path().join("new"));
+    write_twin_albums(&old);
+    succeeds(&mut tag_from(&old, ".", "a", "beside.csv"));
+    assert!(!old.join(".beside.csv.base").exists());
+    succeeds(&mut tag_from(&old, "a", "2.wav", "t.csv"));
+    fs::rename(&old, &root).unwrap();
+    let (results, note) = (root.join("t.csv"), root.join(".t.csv.base"));
+    let written = fs::read_to_string(&note).unwrap();
+    assert_eq!(written, "{\"version\":1,\"folder\":\"a\"}\n");
+    succeeds(&mut tag_from(&root, ".", "a/2.wav", "t.csv"));
+
+    fs::write(&note, written.replace('1', "2")).unwrap();
+    assert!(fails(&mut tag_from(&root, "a", ".", "t.csv")).contains("newer timbrel"));
+    fs::remove_file(&note).unwrap();
+    assert!(fails(&mut tag_from(&root, ".", "a", "t.csv")).contains("would repeat"));
+    assert_eq!(count_rows(&results), 1);
+    succeeds(&mut tag_from(&root, "a", ".", "t.csv"));
+    assert_eq!(count_rows(&results), 2);
+    assert_eq!(fs::read_to_string(&note).unwrap(), written);
+
+    // A new table does not inherit the note of an old one.
+    fs::remove_file(&results).unwrap();
+    for _ in 0..2 {
+        succeeds(&mut tag_from(&root, ".", "1.wav", "t.csv"));
+        assert_eq!(count_rows(&results), 1);
     }
 }
 
