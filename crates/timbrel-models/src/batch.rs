@@ -39,6 +39,7 @@ impl Batch {
 
     pub(crate) fn check_labels(&self, classes: usize) -> Result<(), Error> {
         let shape = (self.inputs.shape().first().copied().unwrap_or(0), classes);
+        let is_share = |target: &f32| (0.0..=1.0).contains(target);
         let problem = if shape.0 == 0 {
             "the batch has no examples".to_owned()
         } else if self.targets.dim() != shape || self.known.dim() != shape {
@@ -46,10 +47,11 @@ impl Batch {
             format!(
                 "the targets are {targets:?} and their mask {known:?}; both must be (examples, classes) = {shape:?}"
             )
-        } else if let Some((at, target)) = self
+        } else if !self
             .targets
-            .indexed_iter()
-            .find(|&(at, target)| !(0.0..=1.0).contains(target) && self.known[at])
+            .fold(true, |all, target| all & is_share(target))
+            && let Some((at, target)) = (self.targets.indexed_iter())
+                .find(|&(at, target)| !is_share(target) && self.known[at])
         {
             format!(
                 "the target at {at:?} is {target}; it must be from 0 to 1, or marked as unknown"

@@ -7,15 +7,17 @@
 use std::sync::Arc;
 
 use candle_core::Result;
-use fearless_simd::{Simd, SimdBase, dispatch};
+use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
 use super::chain::{Flow, Pass, View};
 use super::factors::Factors;
 use super::matrix::{Grid, Matrix};
 use super::product::Product;
+use super::rows::{line, pad, unpad};
 use super::workspace::{Buffer, Workspace};
-use super::{LANES, Lanes, lanes, load, parts_mut, splat};
+use super::{LANES, add_to, lanes, load, parts_mut, splat};
 use crate::host::values;
 use crate::unit::Unit;
 
@@ -32,13 +34,31 @@ pub(super) struct Dense {
 }
 
 impl Dense {
-    fn padded(workspace: &Workspace, values: &[f32], rows: usize) -> (Grid, Buffer) {
-        let grid = Grid::by_rows(rows, values.len() / rows);
-        let mut buffer = workspace.buffer(grid.length());
-        for (row, values) in values.chunks_exact(grid.columns).enumerate() {
-            buffer[grid.at(row, grid.blocks() - 1)] = [0.0; LANES];
-            grid.row_mut(&mut buffer, row).copy_from_slice(values);
+    /// Gives `job` the rows of a group as a matrix, which they may be as they lie.
+    fn with_matrix<R>(
+        workspace: &Workspace,
+        values: &[f32],
+        columns: usize,
+        job: impl FnOnce(Matrix) -> R,
+    ) -> R {
+        let grid = Grid::by_rows(values.len() / columns, columns);
+        if grid.row_stride * LANES == columns {
+            return job(grid.of(lanes(values)));
         }
+        let mut padded = workspace.buffer(grid.length());
+        dispatch!(workspace.level, simd => pad(simd, values, grid, &mut padded));
+        job(grid.of(&padded))
+    }
+
+    /// `layout` makes the grid of the transpose.
+    fn transposed(
+        workspace: &Workspace,
+        matrix: Matrix,
+        layout: fn(usize, usize) -> Grid,
+    ) -> (Grid, Buffer) {
+        let grid = layout(matrix.grid.columns, matrix.grid.rows);
+        let mut buffer = workspace.buffer(grid.length());
+        matrix.transpose(workspace.level, grid, &mut buffer);
         (grid, buffer)
     }
 
@@ -60,49 +80,51 @@ impl Dense {
     }
 
     /// The gradient behind the ReLU for one group, and its sum: that of the bias.
-    fn gate(
+    #[inline(always)]
+    fn gate<S: Simd>(
         &self,
+        simd: S,
         workspace: &Workspace,
         output: &[f32],
         gradient: &[f32],
     ) -> ((Grid, Buffer), Vec<f32>) {
         let outputs = self.unit.outputs();
-        let (grid, mut behind) = Self::padded(workspace, gradient, output.len() / outputs);
-        let mut sums = vec![0.0; outputs];
-        for (row, output) in output.chunks_exact(outputs).enumerate() {
-            let gradients = grid.row_mut(&mut behind, row).iter_mut();
-            for ((gradient, &output), sum) in gradients.zip(output).zip(&mut sums) {
-                *gradient = if self.relu && output <= 0.0 {
-                    0.0
-                } else {
-                    *gradient
-                };
-                *sum += *gradient;
+        let grid = Grid::by_blocks(output.len() / outputs, outputs);
+        let mut behind = workspace.buffer(grid.length());
+        let mut sums = vec![[0.0; LANES]; grid.blocks()];
+        for row in 0..grid.rows {
+            for (block, sum) in sums.iter_mut().enumerate() {
+                let mut gated = line(simd, gradient, outputs, (row, block));
+                if self.relu {
+                    let is_shut = line(simd, output, outputs, (row, block)).simd_le(0.0);
+                    gated = is_shut.select(splat(simd, 0.0), gated);
+                }
+                gated.store_array(&mut behind[grid.at(row, block)]);
+                add_to(simd, sum, gated);
             }
         }
-        ((grid, behind), sums)
+        ((grid, behind), sums.into_flattened())
     }
 
     /// Writes `behind` × `weights`ᵀ, transposing whichever operand is smaller.
     fn propagate(workspace: &Workspace, behind: Matrix, weights: Matrix, upstream: &mut [f32]) {
         let (level, rows, inputs) = (workspace.level, behind.grid.rows, weights.grid.rows);
-        let transposed = |matrix: Matrix| {
-            let grid = Grid::by_blocks(matrix.grid.columns, matrix.grid.rows);
-            let mut buffer = workspace.buffer(grid.length());
-            matrix.transpose(level, grid, &mut buffer);
-            (grid, buffer)
-        };
+        let transposed = |matrix| Self::transposed(workspace, matrix, Grid::by_blocks);
         let grid = Grid::by_rows(rows, inputs);
         let mut padded = workspace.buffer(grid.length());
         if inputs < rows {
             let (right_grid, right) = transposed(weights);
-            Product::of(behind, right_grid.of(&right)).write_in_parallel(level, grid, &mut padded);
+            Product::of(behind, right_grid.of(&right)).write_in_parallel(
+                workspace.multiplier,
+                grid,
+                &mut padded,
+            );
         } else {
             let (right_grid, right) = transposed(behind);
             let flipped_grid = Self::product_grid(inputs, rows);
             let mut flipped = workspace.buffer(flipped_grid.length());
             Product::of(weights, right_grid.of(&right)).write_in_parallel(
-                level,
+                workspace.multiplier,
                 flipped_grid,
                 &mut flipped,
             );
@@ -110,9 +132,7 @@ impl Dense {
                 .of(&flipped)
                 .transpose(level, grid, &mut padded);
         }
-        for (row, target) in upstream.chunks_exact_mut(inputs).enumerate() {
-            target.copy_from_slice(grid.row(&padded, row));
-        }
+        dispatch!(level, simd => unpad(simd, grid.of(&padded), upstream, #[inline(always)] |_, line| line));
     }
 }
 
@@ -136,12 +156,14 @@ impl Pass for Dense {
         groups
             .zip(flow.values_mut().par_chunks_mut(group * outputs))
             .for_each(|(input, output)| {
-                let (input_grid, input) = Self::padded(workspace, input, input.len() / inputs);
-                let grid = Self::product_grid(input_grid.rows, outputs);
+                let grid = Self::product_grid(input.len() / inputs, outputs);
                 let mut sums = workspace.buffer(grid.length());
-                Product::of(input_grid.of(&input), weights)
-                    .write_in_parallel(level, grid, &mut sums);
-                dispatch!(level, simd => activate(simd, grid.of(&sums), bias, floor, output));
+                Self::with_matrix(workspace, input, inputs, |input| {
+                    Product::of(input, weights).write_in_parallel(workspace.multiplier, grid, &mut sums);
+                });
+                dispatch!(level, simd => unpad(simd, grid.of(&sums), output, #[inline(always)] |block, sum| {
+                    splat(simd, floor).max(sum + load(simd, &bias[block]))
+                }));
             });
         Ok(flow)
     }
@@ -159,11 +181,14 @@ impl Pass for Dense {
         let weights = values(&weight.tensor)?;
         let weights = Grid::by_blocks(inputs, outputs).of(lanes(&weights));
         let differentiate = |input: &[f32], output, gradient, upstream: &mut [f32]| {
-            let (behind, of_bias) = self.gate(workspace, output, gradient);
+            let (behind, of_bias) =
+                dispatch!(workspace.level, simd => self.gate(simd, workspace, output, gradient));
             if !upstream.is_empty() {
                 Self::propagate(workspace, behind.0.of(&behind.1), weights, upstream);
             }
-            let input = Self::padded(workspace, input, behind.0.rows);
+            let input = Self::with_matrix(workspace, input, inputs, |input| {
+                Self::transposed(workspace, input, Grid::by_rows)
+            });
             (
                 Factors {
                     workspace: workspace.clone(),
@@ -203,21 +228,5 @@ impl Pass for Dense {
             weight.gradient.lock().add(share.as_flattened());
         }
         Ok(())
-    }
-}
-
-/// max(floor, sum + bias), row after row without padding.
-#[inline(always)]
-fn activate<S: Simd>(simd: S, sums: Matrix, bias: &[Lanes], floor: f32, output: &mut [f32]) {
-    for (row, output) in output.chunks_exact_mut(sums.grid.columns).enumerate() {
-        let (whole, rest) = output.as_chunks_mut();
-        for (block, bias) in bias.iter().enumerate() {
-            let value = load(simd, &sums.data[sums.grid.at(row, block)]) + load(simd, bias);
-            let value = splat(simd, floor).max(value);
-            match whole.get_mut(block) {
-                Some(line) => value.store_array(line),
-                None => rest.copy_from_slice(&value.as_array()[..rest.len()]),
-            }
-        }
     }
 }

@@ -1,8 +1,8 @@
 //! Matrices whose columns come in blocks of sixteen.
 
-use fearless_simd::{Level, Simd, SimdBase, dispatch};
+use fearless_simd::{Level, Simd, SimdBase, dispatch, f32x4};
 
-use super::{LANES, Lanes, load, splat};
+use super::{LANES, Lanes};
 
 /// Where each block of each row lies. Lanes past the last column are padding.
 #[derive(Clone, Copy)]
@@ -107,28 +107,36 @@ impl Matrix<'_> {
         dispatch!(level, simd => self.transpose_squares(simd, grid, target));
     }
 
+    /// In squares of four, which every instruction set shuffles quickly and holds in registers.
     #[inline(always)]
     fn transpose_squares<S: Simd>(self, simd: S, grid: Grid, target: &mut [Lanes]) {
-        for block in 0..self.grid.blocks() {
-            for target_block in 0..grid.blocks() {
-                let mut square = [splat(simd, 0.0); LANES];
-                for (row, line) in (target_block * LANES..).zip(&mut square) {
-                    if row < self.grid.rows {
-                        *line = load(simd, &self.data[self.grid.at(row, block)]);
+        const ZEROS: Lanes = [0.0; LANES];
+        for target_block in 0..grid.blocks() {
+            for block in 0..self.grid.blocks() {
+                let mut lines = [&ZEROS; LANES];
+                for (row, line) in (target_block * LANES..self.grid.rows).zip(&mut lines) {
+                    *line = &self.data[self.grid.at(row, block)];
+                }
+                let mut columns = [ZEROS; LANES];
+                for across in 0..LANES / 4 {
+                    for (down, lines) in lines.as_chunks::<4>().0.iter().enumerate() {
+                        let mut square = [f32x4::splat(simd, 0.0); 4];
+                        for (row, line) in square.iter_mut().zip(lines) {
+                            *row = f32x4::from_slice(simd, &line[4 * across..][..4]);
+                        }
+                        // Two perfect shuffles of four rows transpose them.
+                        for _ in 0..2 {
+                            let [a, b, c, d] = square;
+                            (square[0], square[1]) = a.interleave(c);
+                            (square[2], square[3]) = b.interleave(d);
+                        }
+                        for (row, column) in square.iter().zip(&mut columns[4 * across..]) {
+                            row.store_slice(&mut column[4 * down..][..4]);
+                        }
                     }
                 }
-                // Four perfect shuffles of sixteen lines transpose them.
-                for _ in 0..4 {
-                    let lines = square;
-                    for line in 0..LANES / 2 {
-                        (square[2 * line], square[2 * line + 1]) =
-                            lines[line].interleave(lines[line + LANES / 2]);
-                    }
-                }
-                for (row, line) in (block * LANES..).zip(square) {
-                    if row < grid.rows {
-                        line.store_array(&mut target[grid.at(row, target_block)]);
-                    }
+                for (row, column) in (block * LANES..grid.rows).zip(&columns) {
+                    target[grid.at(row, target_block)] = *column;
                 }
             }
         }

@@ -2,7 +2,7 @@
 //!
 //! Activations are channels last, (image, row, frame, channel), and every kernel works on
 //! [`Lanes`]: sixteen neighbouring channels. Weights are stored to match, as (block of sixteen
-//! outputs, input, lane). Work is divided by shape alone, never by the number of threads, so
+//! outputs, input, lane). Sums are divided by shape alone, never by the number of threads, so
 //! results do not depend on that number.
 //!
 //! The gradients of parameters go straight to the buffers that the optimiser reads, which spares
@@ -31,6 +31,7 @@ mod patches;
 mod product;
 mod registers;
 mod reshape;
+mod rows;
 mod scheme;
 mod sums;
 mod tiling;

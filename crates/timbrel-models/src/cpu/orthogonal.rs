@@ -1,7 +1,5 @@
 //! Makes a matrix's singular values all about one, by Newton and Schulz's iteration.
 
-use fearless_simd::Level;
-
 use super::matrix::Grid;
 use super::product::Product;
 use super::workspace::Workspace;
@@ -22,8 +20,9 @@ pub(crate) fn orthogonalise(weights: &mut [f32], inputs: usize, outputs: usize) 
     weights.iter_mut().for_each(|value| *value *= scale);
 
     // Each round multiplies by a square matrix, so the shorter side must be the columns.
-    let workspace = Workspace::new(Level::new());
-    let (level, stored) = (workspace.level, Grid::by_blocks(inputs, outputs));
+    let workspace = Workspace::new();
+    let (level, multiplier) = (workspace.level, workspace.multiplier);
+    let stored = Grid::by_blocks(inputs, outputs);
     let tall = Grid::by_rows(inputs.max(outputs), inputs.min(outputs));
     let square = Grid::by_rows(tall.columns, tall.columns);
     let [mut matrix, mut next] = [tall; 2].map(|grid| workspace.zeros(grid.length()));
@@ -36,9 +35,9 @@ pub(crate) fn orthogonalise(weights: &mut [f32], inputs: usize, outputs: usize) 
     let [a, b, c] = POLYNOMIAL;
     for _ in 0..ROUNDS {
         Product::of_transposed(tall.of(&matrix), tall.of(&matrix))
-            .write_in_parallel(level, square, &mut gram);
+            .write_in_parallel(multiplier, square, &mut gram);
         Product::of(square.of(&gram), square.of(&gram)).write_in_parallel(
-            level,
+            multiplier,
             square,
             &mut factor,
         );
@@ -49,7 +48,8 @@ pub(crate) fn orthogonalise(weights: &mut [f32], inputs: usize, outputs: usize) 
             }
             line[row] += a;
         }
-        Product::of(tall.of(&matrix), square.of(&factor)).write_in_parallel(level, tall, &mut next);
+        Product::of(tall.of(&matrix), square.of(&factor))
+            .write_in_parallel(multiplier, tall, &mut next);
         std::mem::swap(&mut matrix, &mut next);
     }
     tall.of(&matrix)

@@ -156,7 +156,7 @@ pub(super) fn forward(workspace: &Workspace, input: &[f32], weights: &[Lanes], s
     for strip in Strip::all(&tiling, input) {
         strip.gather(&tiling, input, &mut patches);
         Product::of_transposed(strip.patches.of(&patches), weights).write(
-            workspace.level,
+            workspace.multiplier,
             strip.values,
             &mut values,
         );
@@ -176,7 +176,7 @@ pub(super) fn backward(workspace: &Workspace, input: &[f32], source: &Source) ->
         let product = Product::of(strip.patches.of(&patches), strip.values.of(&values));
         product
             .adding(true)
-            .write(workspace.level, grid, &mut gradient);
+            .write(workspace.multiplier, grid, &mut gradient);
     }
     gradient
 }

@@ -5,17 +5,20 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 use rayon::prelude::*;
 
 use super::matrix::{Grid, Matrix};
-use super::registers::{Fearless, Registers};
+use super::registers::{Fearless, Multiplier, Registers};
 use super::{LANES, Lanes};
 
 /// Rows of the right operand in one sweep, so that its panel stays in the first-level cache.
 const SWEEP_DEPTH: usize = 128;
-/// The same for a left operand stored by blocks, each of which is a stream to prefetch.
+/// The same for a left operand stored by blocks, each of which is a stream to prefetch, unless many
+/// panels share the cost of fetching it.
 const STREAMED_DEPTH: usize = 64;
+/// Values of the left operand that stay in the second-level cache while all panels pass them.
+const HELD_VALUES: usize = 1 << 16;
 /// Multiplications that are worth handing to another thread.
 pub(super) const PARALLEL_WORK: usize = 1 << 22;
 
@@ -58,53 +61,101 @@ impl<'a> Product<'a> {
         Self { add, ..self }
     }
 
-    pub fn write(self, level: Level, grid: Grid, target: &mut [Lanes]) {
-        if self.transposed {
-            self.write_as::<true>(level, grid, target);
-        } else {
-            self.write_as::<false>(level, grid, target);
+    /// A large left operand is taken in pieces that stay in the cache.
+    pub fn write(self, multiplier: Multiplier, grid: Grid, target: &mut [Lanes]) {
+        let depth = self.right.grid.rows;
+        if grid.rows * depth <= HELD_VALUES {
+            return self.write_piece(multiplier, grid, target);
+        }
+        let held_depth = (HELD_VALUES / grid.rows / SWEEP_DEPTH).max(2) * SWEEP_DEPTH;
+        let held_rows = (HELD_VALUES / held_depth.min(depth)).next_multiple_of(3 * LANES);
+        for row in (0..grid.rows).step_by(held_rows) {
+            let rows = held_rows.min(grid.rows - row);
+            let (grid, target) = (Grid { rows, ..grid }, &mut target[grid.at(row, 0)..]);
+            for start in (0..depth).step_by(held_depth) {
+                let part = self
+                    .rows(row, rows)
+                    .terms(start, held_depth.min(depth - start));
+                part.write_piece(multiplier, grid, target);
+            }
         }
     }
 
-    fn write_as<const TRANSPOSED: bool>(self, level: Level, grid: Grid, target: &mut [Lanes]) {
-        #[cfg(target_arch = "x86_64")]
-        if let (Level::Avx2(_), Some(avx512)) = (level, pulp::x86::V4::try_new()) {
-            return super::registers::vectorise(
+    fn write_piece(self, multiplier: Multiplier, grid: Grid, target: &mut [Lanes]) {
+        match self.transposed {
+            true => self.write_as::<true>(multiplier, grid, target),
+            false => self.write_as::<false>(multiplier, grid, target),
+        }
+    }
+
+    /// Some rows of the product, from a multiple of sixteen on.
+    fn rows(self, start: usize, rows: usize) -> Self {
+        let left = match self.transposed {
+            true => self.left.columns(start / LANES, rows),
+            false => self.left.rows(start, rows),
+        };
+        Self { left, ..self }
+    }
+
+    /// Some terms of each sum, from a multiple of sixteen on, to be added to those before.
+    fn terms(self, start: usize, terms: usize) -> Self {
+        Self {
+            left: match self.transposed {
+                true => self.left.rows(start, terms),
+                false => self.left.columns(start / LANES, terms),
+            },
+            right: self.right.rows(start, terms),
+            add: self.add || start > 0,
+            ..self
+        }
+    }
+
+    fn write_as<const TRANSPOSED: bool>(
+        self,
+        multiplier: Multiplier,
+        grid: Grid,
+        target: &mut [Lanes],
+    ) {
+        match multiplier {
+            Multiplier::Level(level) => {
+                dispatch!(level, simd => self.sweep::<_, TRANSPOSED>(Fearless(simd), grid, target))
+            }
+            #[cfg(target_arch = "x86_64")]
+            Multiplier::EarlyAvx512(avx512) => super::registers::vectorise(
                 avx512,
                 #[inline(always)]
                 || self.sweep::<_, TRANSPOSED>(avx512, grid, target),
-            );
+            ),
         }
-        dispatch!(level, simd => self.sweep::<_, TRANSPOSED>(Fearless(simd), grid, target));
     }
 
     /// Like `write`, with the target's outer axis divided among the threads.
-    pub fn write_in_parallel(self, level: Level, grid: Grid, target: &mut [Lanes]) {
+    pub fn write_in_parallel(self, multiplier: Multiplier, grid: Grid, target: &mut [Lanes]) {
         const ROWS: usize = 15 * LANES;
-        const BLOCKS: usize = 6;
         let target = &mut target[..grid.length()];
         if grid.rows * grid.columns * self.right.grid.rows < PARALLEL_WORK {
-            self.write(level, grid, target);
+            self.write(multiplier, grid, target);
         } else if grid.block_stride == 1 && grid.rows > 1 {
             let parts = target.par_chunks_mut(ROWS * grid.row_stride).enumerate();
             parts.for_each(|(part, target)| {
                 let rows = ROWS.min(grid.rows - part * ROWS);
-                let left = if self.transposed {
-                    self.left.columns(part * ROWS / LANES, rows)
-                } else {
-                    self.left.rows(part * ROWS, rows)
-                };
-                Self { left, ..self }.write(level, Grid { rows, ..grid }, target);
+                self.rows(part * ROWS, rows)
+                    .write(multiplier, Grid { rows, ..grid }, target);
             });
         } else {
             let target = &mut target[..grid.blocks() * grid.block_stride];
+            // Each part reads the whole left operand, so there are few. No sum depends on them.
+            let blocks = grid
+                .blocks()
+                .div_ceil(4 * rayon::current_num_threads())
+                .next_multiple_of(6);
             let parts = target
-                .par_chunks_mut(BLOCKS * grid.block_stride)
+                .par_chunks_mut(blocks * grid.block_stride)
                 .enumerate();
             parts.for_each(|(part, target)| {
-                let columns = (BLOCKS * LANES).min(grid.columns - part * BLOCKS * LANES);
-                let right = self.right.columns(part * BLOCKS, columns);
-                Self { right, ..self }.write(level, Grid { columns, ..grid }, target);
+                let columns = (blocks * LANES).min(grid.columns - part * blocks * LANES);
+                let right = self.right.columns(part * blocks, columns);
+                Self { right, ..self }.write(multiplier, Grid { columns, ..grid }, target);
             });
         }
     }
@@ -142,7 +193,7 @@ impl<'a> Product<'a> {
         target: &mut [Lanes],
         block: usize,
     ) -> usize {
-        let step = if self.left.grid.block_stride == 1 {
+        let step = if self.left.grid.block_stride == 1 || grid.blocks() > 6 {
             SWEEP_DEPTH
         } else {
             STREAMED_DEPTH
@@ -214,6 +265,28 @@ impl<'a> Product<'a> {
                 let mut lines = [&[0.0; LANES]; ROWS];
                 for i in 0..ROWS {
                     lines[i] = &left.data[left.grid.at(row + i, start / LANES)];
+                }
+                // Four terms a round spare three quarters of the counting and checking.
+                if const { ROWS > 4 } && depth.end - start >= LANES && right.grid.row_stride == 1 {
+                    let mut squares = columns;
+                    for square in &mut squares {
+                        *square = &square[at..][..LANES];
+                    }
+                    for quarter in 0..LANES / 4 {
+                        unroll!(step < 4, {
+                            let lane = 4 * quarter + step;
+                            accumulate(
+                                simd,
+                                &mut sums,
+                                #[inline(always)]
+                                |i| lines[i][lane],
+                                &squares,
+                                lane,
+                            )
+                        });
+                    }
+                    at += LANES;
+                    continue;
                 }
                 for lane in 0..LANES.min(depth.end - start) {
                     accumulate(

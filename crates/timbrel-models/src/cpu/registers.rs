@@ -3,9 +3,27 @@
 //! fearless_simd takes AVX-512 only from Ice Lake on. Skylake and Cascade Lake multiply twice as
 //! fast with it too, so there the products get it from pulp.
 
-use fearless_simd::{Simd, SimdBase, SimdFloat, f32x16};
+use fearless_simd::{Level, Simd, SimdBase, SimdFloat, f32x16};
 
 use super::{LANES, Lanes};
+
+/// The instructions that the products run on.
+#[derive(Clone, Copy)]
+pub(super) enum Multiplier {
+    Level(Level),
+    #[cfg(target_arch = "x86_64")]
+    EarlyAvx512(pulp::x86::V4),
+}
+
+impl Multiplier {
+    pub fn best() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if let (Level::Avx2(_), Some(avx512)) = (Level::new(), pulp::x86::V4::try_new()) {
+            return Self::EarlyAvx512(avx512);
+        }
+        Self::Level(Level::new())
+    }
+}
 
 pub(super) trait Registers: Copy {
     /// Whether a line fits in one register.

@@ -105,12 +105,12 @@ impl Stack {
     /// Writes a product for each point, on several threads if they are large.
     fn fill<'a>(
         self,
-        level: Level,
+        workspace: &Workspace,
         target: &mut [Lanes],
         depth: usize,
         product: impl Fn(usize) -> Product<'a> + Sync,
     ) {
-        let write = |(point, target)| product(point).write(level, self.grid, target);
+        let write = |(point, target)| product(point).write(workspace.multiplier, self.grid, target);
         if target.len() * LANES * depth < 4 * PARALLEL_WORK {
             target.chunks_mut(self.stride).enumerate().for_each(write);
         } else {
@@ -185,7 +185,7 @@ impl<Down: Scheme, Across: Scheme> Method for Winograd<Down, Across> {
         for run in runs {
             let (v_stack, m_stack) = (v_stack.first_rows(run.len()), m_stack.first_rows(run.len()));
             Self::gather(level, &tiling, input, run.clone(), v_stack, &mut v);
-            m_stack.fill(level, &mut m, tiling.inputs, |point| {
+            m_stack.fill(workspace, &mut m, tiling.inputs, |point| {
                 Product::of(v_stack.matrix(&v, point), u_stack.matrix(u, point))
             });
             dispatch!(level, simd => Self::points_to_outputs(simd, &m, m_stack, run, sink));
@@ -210,12 +210,12 @@ impl<Down: Scheme, Across: Scheme> Method for Winograd<Down, Across> {
             let (v_stack, m_stack) = (v_stack.first_rows(run.len()), m_stack.first_rows(run.len()));
             Self::gather(level, &tiling, input, run.clone(), v_stack, &mut v);
             dispatch!(level, simd => Self::outputs_to_points(simd, source, run.clone(), m_stack, &mut dm));
-            du_stack.fill(level, &mut du, run.len(), |point| {
+            du_stack.fill(workspace, &mut du, run.len(), |point| {
                 Product::of_transposed(v_stack.matrix(&v, point), m_stack.matrix(&dm, point))
                     .adding(run.start > 0)
             });
             if let Some((transposed, gradient)) = &mut upstream {
-                v_stack.fill(level, &mut v, tiling.outputs, |point| {
+                v_stack.fill(workspace, &mut v, tiling.outputs, |point| {
                     Product::of(
                         m_stack.matrix(&dm, point),
                         transposed_stack.matrix(transposed, point),

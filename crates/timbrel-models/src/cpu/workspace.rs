@@ -7,21 +7,35 @@ use std::sync::Arc;
 use fearless_simd::Level;
 use parking_lot::Mutex;
 
+use super::registers::Multiplier;
 use super::{LANES, Lanes, lanes, lanes_mut};
 
 /// The instruction set and the spare buffers of one network.
 #[derive(Clone)]
 pub(crate) struct Workspace {
-    pub(crate) level: Level,
+    pub(super) level: Level,
+    pub(super) multiplier: Multiplier,
     /// By length, rounded up to a power of two so that similar sizes share buffers.
     spare: Arc<Mutex<BTreeMap<usize, Vec<Vec<f32>>>>>,
 }
 
 impl Workspace {
-    pub(crate) fn new(level: Level) -> Self {
+    /// With the best instructions of this processor.
+    pub(crate) fn new() -> Self {
+        Self {
+            level: Level::new(),
+            multiplier: Multiplier::best(),
+            spare: Arc::default(),
+        }
+    }
+
+    /// With those of a lesser one.
+    #[cfg(test)]
+    pub(crate) fn at(level: Level) -> Self {
         Self {
             level,
-            spare: Arc::default(),
+            multiplier: Multiplier::Level(level),
+            ..Self::new()
         }
     }
 

@@ -6,7 +6,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use candle_core::Device;
-use fearless_simd::Level;
 use ndarray::ArrayD;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -93,7 +92,7 @@ impl Network {
         Ok(Self {
             architecture,
             units,
-            engine: Engine::Kernels(Workspace::new(Level::new())),
+            engine: Engine::Kernels(Workspace::new()),
         })
     }
 
@@ -122,7 +121,7 @@ impl Network {
     #[must_use]
     pub fn on(self, device: Device) -> Self {
         match device {
-            Device::Cpu => self.with_engine(Engine::Kernels(Workspace::new(Level::new()))),
+            Device::Cpu => self.with_engine(Engine::Kernels(Workspace::new())),
             gpu => self.with_engine(Engine::Portable(gpu)),
         }
     }

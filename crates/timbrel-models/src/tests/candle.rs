@@ -1,7 +1,6 @@
 //! The faults of candle 0.11's own ops must reach neither the kernels nor the layers for a GPU.
 
 use candle_core::Device;
-use fearless_simd::Level;
 use ndarray::{Array2, Array4, array};
 
 use super::{gradients, message};
@@ -12,7 +11,7 @@ use crate::{Architecture, Batch, Conv, Head, Layer, Loss, Network};
 /// The network on each engine, with `value` giving the arrays from a name and an index.
 fn networks(architecture: &Architecture, value: impl Fn(&str, usize) -> f32) -> [Network; 2] {
     [
-        Engine::Kernels(Workspace::new(Level::new())),
+        Engine::Kernels(Workspace::new()),
         Engine::Portable(Device::Cpu),
     ]
     .map(|engine| {

@@ -9,11 +9,11 @@ use crate::network::Engine;
 use crate::{Architecture, Conv, Head, Layer, Loss};
 
 /// Every instruction set that this machine has.
-fn levels() -> Vec<Level> {
-    let mut levels = vec![Level::baseline(), Level::new()];
+fn lesser_levels() -> Vec<Level> {
+    let levels = [Level::baseline()].into_iter();
     #[cfg(target_arch = "x86_64")]
-    levels.extend(Level::new().as_avx2().map(Level::Avx2));
-    levels
+    let levels = levels.chain(Level::new().as_avx2().map(Level::Avx2));
+    levels.collect()
 }
 
 /// Between them: every kernel and tile, with and without normalisation and pooling, at odd sizes.
@@ -134,7 +134,7 @@ fn check_by_differences(
 #[test]
 fn every_layer_passes_finite_differences() {
     for engine in [
-        Engine::Kernels(Workspace::new(Level::new())),
+        Engine::Kernels(Workspace::new()),
         Engine::Portable(Device::Cpu),
     ] {
         for architecture in architectures() {
@@ -147,7 +147,7 @@ fn every_layer_passes_finite_differences() {
 fn every_loss_passes_finite_differences() {
     for head in [Head::Sigmoid, Head::Softmax] {
         for loss in [Loss::CrossEntropy, Loss::Hamming] {
-            let engine = Engine::Kernels(Workspace::new(Level::new()));
+            let engine = Engine::Kernels(Workspace::new());
             check_by_differences(
                 &Architecture::dense(6, &[], 3, head),
                 &engine,
@@ -185,10 +185,8 @@ fn assert_engines_agree(architecture: &Architecture, batch: &crate::Batch, engin
 }
 
 fn kernel_engines() -> Vec<Engine> {
-    levels()
-        .into_iter()
-        .map(|level| Engine::Kernels(Workspace::new(level)))
-        .collect()
+    let lesser = lesser_levels().into_iter().map(Workspace::at);
+    (lesser.chain([Workspace::new()]).map(Engine::Kernels)).collect()
 }
 
 #[test]
@@ -220,6 +218,8 @@ fn work_that_is_divided_gives_the_same_result() {
             Architecture::dense(9, &[30, 450, 300], 4, Head::Sigmoid),
             130,
         ),
+        // Each of its products is taken in pieces, along both sides.
+        (Architecture::dense(3, &[530, 410], 4, Head::Sigmoid), 301),
     ] {
         assert_engines_agree(
             &architecture,
