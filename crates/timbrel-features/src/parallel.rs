@@ -14,6 +14,9 @@ pub(crate) fn map<T: Send, R: Send>(
     tasks.into_iter().map(job).collect()
 }
 
+/// How many values a task has, where each stands alone.
+pub(crate) const TASK_VALUES: usize = 1 << 17;
+
 /// How many frames a task has. It is a multiple of every vector's length.
 pub(crate) const TASK_FRAMES: usize = 512;
 

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use ndarray::{ArrayView2, ArrayView3};
 
 use crate::error::{Error, Result};
+use crate::parallel::{self, TASK_VALUES};
 use crate::simd::vectorised;
 
 /// Refuses an array that is empty, or has a value outside `range`. Gives its [`extremes`].
@@ -33,20 +34,27 @@ pub(crate) fn check_values(
 pub(crate) fn extremes(values: ArrayView3<'_, f32>) -> Vec<(f32, f32)> {
     // This orders the bits of floats as `total_cmp` does, and is its own inverse.
     let ordered = |bits: i32| bits ^ (bits >> 31 & i32::MAX);
-    let widen = |(low, high): (i32, i32), value: &f32| {
+    let join = |a: (i32, i32), b: (i32, i32)| (a.0.min(b.0), a.1.max(b.1));
+    let widen = |keys, value: &f32| {
         let key = ordered(value.to_bits() as i32);
-        (low.min(key), high.max(key))
+        join(keys, (key, key))
+    };
+    let none = (i32::MAX, i32::MIN);
+    let of_task = |values: &[f32]| {
+        vectorised!(_simd => {
+            let mut keys = none;
+            for value in values {
+                keys = widen(keys, value);
+            }
+            keys
+        })
     };
     let of_channel = |values: ArrayView2<'_, f32>| {
-        let none = (i32::MAX, i32::MIN);
         let (low, high) = match values.as_slice_memory_order() {
-            Some(values) => vectorised!(_simd => {
-                let mut keys = none;
-                for value in values {
-                    keys = widen(keys, value);
-                }
-                keys
-            }),
+            Some(values) => {
+                let tasks = parallel::map(values.chunks(TASK_VALUES), of_task);
+                tasks.into_iter().fold(none, join)
+            }
             None => values.fold(none, widen),
         };
         [low, high]

@@ -6,9 +6,10 @@ use fearless_simd::prelude::*;
 use ndarray::{Array3, ArrayRef3, CowArray, Ix3};
 use serde::{Deserialize, Serialize};
 
-use super::pointwise::{self, Formula, TASK_VALUES};
+use super::pointwise::{self, Formula};
 use super::{flat, flat_mut};
 use crate::error::within;
+use crate::parallel::TASK_VALUES;
 use crate::simd::{ln, load_some, splat, store_some, vectorised};
 use crate::{Result, parallel};
 
@@ -74,27 +75,6 @@ impl Floor {
             }
         }
     }
-}
-
-/// The greatest value, or zero.
-pub(super) fn peak(values: &ArrayRef3<f32>, channel: usize) -> f32 {
-    greatest(values, channel, |value| value)
-}
-
-pub(super) fn peak_magnitude(values: &ArrayRef3<f32>, channel: usize) -> f32 {
-    greatest(values, channel, f32::abs)
-}
-
-/// As integers, positive floats keep their order.
-fn greatest(values: &ArrayRef3<f32>, channel: usize, size: impl Fn(f32) -> f32 + Sync) -> f32 {
-    let length = values.len() / values.dim().0;
-    let values = &flat(values)[channel * length..][..length];
-    let bits = |&value: &f32| size(value).to_bits() as i32;
-    let peaks = parallel::map(
-        values.chunks(TASK_VALUES),
-        |values| vectorised!(_simd => values.iter().map(bits).fold(0, i32::max)),
-    );
-    f32::from_bits(peaks.into_iter().fold(0, i32::max) as u32)
 }
 
 /// The decibels of a power, before any floor.

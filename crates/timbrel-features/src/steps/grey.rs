@@ -19,32 +19,21 @@ pub(super) fn check(ranges: &[(f32, f32)]) -> Result<()> {
     Ok(())
 }
 
-/// `extremes` are those of each channel.
-pub(super) fn between_extremes(
-    values: CowArray<'_, f32, Ix3>,
-    extremes: &[(f32, f32)],
-) -> Array3<f32> {
-    between(values, &[of_all_channels(extremes)])
-}
-
-fn of_all_channels(extremes: &[(f32, f32)]) -> (f32, f32) {
-    let join = |all: (f32, f32), own: &(f32, f32)| (all.0.min(own.0), all.1.max(own.1));
-    extremes.iter().fold((f32::MAX, f32::MIN), join)
-}
-
-/// One usable range for all channels. Values that are all the same lie at its bottom.
+/// One usable range for the `extremes` of all channels. Values that are all the same lie at its
+/// bottom.
 pub(super) fn range_of(extremes: &[(f32, f32)]) -> (f32, f32) {
-    match of_all_channels(extremes) {
+    let join = |all: (f32, f32), own: &(f32, f32)| (all.0.min(own.0), all.1.max(own.1));
+    match extremes.iter().fold((f32::MAX, f32::MIN), join) {
         (low, high) if high - low < MIN_SPAN => (low, low + low.abs().max(1.0)),
         range => range,
     }
 }
 
-/// The values fall into as many equal parts as there are ranges. An empty range gives black.
+/// The values fall into as many equal parts as there are ranges.
 pub(super) fn between(values: CowArray<'_, f32, Ix3>, ranges: &[(f32, f32)]) -> Array3<f32> {
     let levels = ranges.iter().map(|&(low, high)| Levels {
         low,
-        span: (high - low).max(f32::MIN_POSITIVE),
+        span: high - low,
     });
     pointwise::map(values, levels)
 }

@@ -130,22 +130,15 @@ impl Step {
         } else {
             values.as_standard_layout().into_owned().into()
         };
-        match *self {
+        if !is_sum {
             // The check has found the extremes, which saves a trip through memory.
-            Self::PowerToDb(floor) => {
-                let least = floor.least_powers(channels, |channel| checked[channel].1);
-                Ok(decibels::from_power(values, &least))
-            }
-            Self::Grey => Ok(grey::between_extremes(values, &checked)),
-            _ if is_sum => {
-                let sums = self.run(values.view().into());
-                if !sums.as_ref().is_ok_and(|sums| check(sums.view()).is_ok()) {
-                    check(values.view())?;
-                }
-                sums
-            }
-            _ => self.run(values),
+            return self.settled(&checked).run(values);
         }
+        let sums = self.run(values.view().into());
+        if !sums.as_ref().is_ok_and(|sums| check(sums.view()).is_ok()) {
+            check(values.view())?;
+        }
+        sums
     }
 
     /// The step that does the same to one signal without seeing all of it, given the least and the
@@ -265,15 +258,11 @@ impl Step {
     /// `values` are in standard layout, not empty, and of a shape that was checked.
     fn run(&self, values: CowArray<'_, f32, Ix3>) -> Result<Array3<f32>> {
         Ok(match *self {
-            Self::PowerToDb(floor) => {
-                let peak_of = |channel| decibels::peak(&values, channel);
-                let least = floor.least_powers(values.dim().0, peak_of);
-                decibels::from_power(values, &least)
+            Self::PowerToDb(Floor::None) | Self::AmplitudeToDb(Floor::None) => {
+                self.settled(&[Default::default()]).run(values)?
             }
-            Self::AmplitudeToDb(floor) => {
-                let peak_of = |channel| decibels::peak_magnitude(&values, channel);
-                let least = floor.least_amplitudes(values.dim().0, peak_of);
-                decibels::from_amplitude(values, &least)
+            Self::PowerToDb(_) | Self::AmplitudeToDb(_) | Self::Grey => {
+                self.settled(&extremes(values.view())).run(values)?
             }
             Self::PowerToDbAbove(ref least) => decibels::from_power(values, least),
             Self::AmplitudeToDbAbove(ref least) => decibels::from_amplitude(values, least),
@@ -289,10 +278,6 @@ impl Step {
             Self::Quantise => across_rows::quantise(values.into_owned()),
             Self::RowDeviation => summaries::row_deviation(&values),
             Self::StereoPosition => decibels::stereo_position(&values),
-            Self::Grey => {
-                let extremes = extremes(values.view());
-                grey::between_extremes(values, &extremes)
-            }
             Self::GreyBetween(ref ranges) => grey::between(values, ranges),
             Self::Round => pointwise::map(values, [grey::Round]),
             Self::Mean => summaries::mean(&values),

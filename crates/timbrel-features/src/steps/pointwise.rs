@@ -4,10 +4,8 @@ use fearless_simd::prelude::*;
 use ndarray::{Array3, CowArray, Ix3};
 
 use super::{flat, flat_mut};
-use crate::parallel;
+use crate::parallel::{self, TASK_VALUES};
 use crate::simd::{load, load_some, store_some, vectorised};
-
-pub(super) const TASK_VALUES: usize = 1 << 17;
 
 pub(super) trait Formula: Copy + Send + Sync {
     fn of<S: Simd>(self, simd: S, x: S::f32s) -> S::f32s;
