@@ -140,11 +140,15 @@ impl Decoding {
                 self.source.len(),
             );
             // The whole is judged from the bytes read so far, never from what a header states.
-            let growth = len.map_or(2.0, |len| {
+            let mut growth = len.map_or(2.0, |len| {
                 1.1 * len.saturating_sub(first) as f64 / (last - first).max(1) as f64
             });
+            // The last step is the largest, so that little is copied and little memory is wasted.
+            while growth > MAX_GROWTH {
+                growth /= 0.75 * MAX_GROWTH;
+            }
             for (track, whole) in self.tracks.iter_mut().zip(&mut wholes) {
-                gather(track, whole, growth.clamp(1.25, MAX_GROWTH));
+                gather(track, whole, growth.max(1.25));
             }
             if !self.advance()? {
                 break;
