@@ -1,6 +1,7 @@
 //! How far a metric could move on another sample of the same size.
 
-use rand::{RngExt, SeedableRng};
+use rand::SeedableRng;
+use rand::distr::{Distribution, Uniform};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
@@ -116,11 +117,12 @@ impl Bootstrap {
             confidence,
             "between 0 and 1",
         )?;
+        let indices = Uniform::new(0, count.max(1)).expect("the range is not empty");
         let draws = (0..resamples).into_par_iter().map(|draw| {
             let mut random = ChaCha8Rng::seed_from_u64(seed);
             random.set_stream(draw as u64);
             metrics(&Vec::from_iter(
-                (0..count).map(|_| random.random_range(0..count)),
+                (0..count).map(|_| indices.sample(&mut random)),
             ))
         });
         let draws: Vec<_> = draws.collect();
