@@ -2,6 +2,7 @@
 
 mod base_folder;
 mod demo;
+mod doubts;
 mod earlier_rows;
 mod pending;
 mod picture;
@@ -14,7 +15,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use common::cli::{Shard, Threads, say, warn};
 use common::library::for_each_file;
@@ -23,7 +24,8 @@ use common::tagging::Recognizer;
 use timbrel_audio::{ReadOptions, Reader, find_files};
 
 use crate::base_folder::BaseFolder;
-use crate::pending::{Overlap, Places, find_namesake};
+use crate::earlier_rows::FileRow;
+use crate::pending::{Overlap, Places, locate};
 use crate::picture::Backdrop;
 use crate::report::{Format, Report};
 
@@ -123,49 +125,30 @@ fn resume(
     let (results, rows) = results_file::open(path, report, header)?;
     let base = BaseFolder::of(path, &rows, &mut places)?;
     let Overlap { done, others } = places.remove_done(&mut files, &rows, &base.real);
+    doubts::check(&base, &rows, &files)?;
     // Other music moves the shards' edges, and rows would repeat in their neighbours.
     ensure!(
         shard.part().count() == 1 || others == 0,
         "it has files from outside this shard: shards need the list that they began with, so join them without repeated lines, and go on without --shard"
     );
+    let (path, total) = (path.display(), done + files.len());
     if done > 0 {
-        let (path, total) = (path.display(), done + files.len());
         say(format_args!(
             "{done} of {total} files were in {path} already"
         ));
-    } else {
-        check_lost_rows(path, &rows, &base, &files)?;
+    }
+    let is_lost = |row: &&FileRow| locate(&base.real, row.path()).is_none();
+    if others > 0
+        && !files.is_empty()
+        && let Some(lost) = rows.iter().find(is_lost)
+    {
+        warn(format_args!(
+            "{path} has {:?}, which is not found; music that has moved gets a second row",
+            lost.name
+        ));
     }
     base.prepare(&mut files)?;
     Ok((results, files))
-}
-
-/// Rows that lead to no music may count from another folder, or their music may have moved.
-fn check_lost_rows(
-    results: &Path,
-    rows: &[PathBuf],
-    base: &BaseFolder,
-    files: &[Result<PathBuf>],
-) -> Result<()> {
-    let is_lost = |row: &PathBuf| !base.real.join(row).exists();
-    let Some(lost) = rows.iter().find(|row| is_lost(row)) else {
-        return Ok(());
-    };
-    let relative = rows.iter().filter(|row| row.is_relative());
-    if relative.clone().all(is_lost)
-        && let Some((file, row)) = find_namesake(files, relative)
-    {
-        bail!(
-            "it seems to have {} as {row:?}, and would repeat such rows; {}, or remove the rows of music that has moved, or name another file",
-            file.display(),
-            base.cure()
-        );
-    }
-    warn(format_args!(
-        "{} has {lost:?}, which is not found; music that has moved gets a second row",
-        results.display()
-    ));
-    Ok(())
 }
 
 fn recognize(args: &Args, recognizer: &Recognizer, report: &Report, path: &Path) -> Result<String> {

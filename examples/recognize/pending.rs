@@ -1,10 +1,12 @@
 //! Which files a file of results still lacks, however their folders are spelled.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use timbrel_datasets::name_text;
+
+use crate::earlier_rows::FileRow;
 
 /// Tells files apart by their real folder and their name. Two links to one file stay two files.
 #[derive(Debug, Default)]
@@ -32,13 +34,17 @@ impl Places {
     pub fn remove_done(
         &mut self,
         files: &mut Vec<Result<PathBuf>>,
-        rows: &[PathBuf],
+        rows: &[FileRow],
         base: &Path,
     ) -> Overlap {
         // As text, since that is all that a row keeps of a name.
         let mut place = |path: &Path| name_text(self.of(path));
-        let rows: HashSet<_> = rows.iter().map(|row| place(&base.join(row))).collect();
-        let mut has_row = |file: &PathBuf| rows.contains(&place(name_text(file).as_ref()));
+        let path = |row: &FileRow| {
+            let odd = row.name.contains('%').then(|| locate(base, row.path()));
+            odd.flatten().unwrap_or_else(|| base.join(row.path()))
+        };
+        let rows: HashSet<_> = rows.iter().map(|row| place(&path(row))).collect();
+        let mut has_row = |file: &PathBuf| rows.contains(&place(file));
         let done = files
             .extract_if(.., |file| file.as_ref().is_ok_and(&mut has_row))
             .count();
@@ -65,18 +71,30 @@ impl Places {
     }
 }
 
-/// A file, and a relative row that would lead to it from some folder.
-pub fn find_namesake<'a>(
-    files: &'a [Result<PathBuf>],
-    rows: impl Iterator<Item = &'a PathBuf>,
-) -> Option<(&'a Path, &'a Path)> {
-    let is_name = |part: &Component| matches!(part, Component::Normal(_));
-    let ending = |row: &Path| PathBuf::from_iter(row.components().filter(is_name));
-    let by_ending: HashMap<_, _> = rows.map(|row| (ending(row), row)).collect();
-    files.iter().flatten().find_map(|file| {
-        let whole = std::path::absolute(file).ok()?;
-        let mut endings = (whole.ancestors()).flat_map(|folder| whole.strip_prefix(folder));
-        let row = endings.find_map(|ending| by_ending.get(ending))?;
-        Some((file.as_path(), row.as_path()))
-    })
+/// The file or folder that a row's `name` stands for, if it is there.
+pub fn locate(base: &Path, name: &Path) -> Option<PathBuf> {
+    let literal = base.join(name);
+    if literal.exists() {
+        return Some(literal);
+    }
+    Some(base.join(with_odd_bytes(name)?)).filter(|path| path.exists())
+}
+
+/// Undoes `name_text`, if there is something to undo.
+fn with_odd_bytes(name: &Path) -> Option<PathBuf> {
+    let (start, rest) = name.to_str()?.split_once('%')?;
+    let mut bytes = Vec::from(start);
+    for part in rest.split('%') {
+        let code = part
+            .get(..2)
+            .and_then(|hex| u8::from_str_radix(hex, 16).ok());
+        match code.filter(|code| !code.is_ascii()) {
+            Some(code) => bytes.extend([code].into_iter().chain(part.bytes().skip(2))),
+            None => bytes.extend([b'%'].into_iter().chain(part.bytes())),
+        }
+    }
+    cfg_select! {
+        unix => Some(<std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(bytes).into()),
+        _ => None,
+    }
 }

@@ -4,22 +4,22 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use common::cli::warn;
 use common::output::lock;
 
-use crate::earlier_rows::EarlierRows;
+use crate::earlier_rows::{EarlierRows, FileRow};
 use crate::report::Report;
 
 /// So much of a removed row is shown, in case it was a note of the user's.
 const QUOTED_BYTES: u64 = 400;
 
-/// Gives the locked file, ready for the next row, and the paths in its rows.
+/// Gives the locked file, ready for the next row, and the rows that it has.
 ///
 /// An unfinished row is cut off, and a new file gets the `header`.
-pub fn open(path: &Path, report: &Report, header: &str) -> Result<(File, Vec<PathBuf>)> {
+pub fn open(path: &Path, report: &Report, header: &str) -> Result<(File, Vec<FileRow>)> {
     ensure!(
         path.is_file() || !path.exists(),
         "it is no ordinary file, so it cannot be resumed; redirect the output instead"

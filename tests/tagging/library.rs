@@ -209,7 +209,7 @@ fn results_go_on_when_they_move_with_their_music_or_lose_their_note() {
     fs::write(&note, written.replace('1', "2")).unwrap();
     assert!(fails(&mut tag_from(&root, "a", ".", "t.csv")).contains("newer timbrel"));
     fs::remove_file(&note).unwrap();
-    assert!(fails(&mut tag_from(&root, ".", "a", "t.csv")).contains("would repeat"));
+    assert!(fails(&mut tag_from(&root, ".", "a", "t.csv")).contains("might repeat"));
     assert_eq!(count_rows(&results), 1);
     succeeds(&mut tag_from(&root, "a", ".", "t.csv"));
     assert_eq!(count_rows(&results), 2);
@@ -221,6 +221,59 @@ fn results_go_on_when_they_move_with_their_music_or_lose_their_note() {
         succeeds(&mut tag_from(&root, ".", "1.wav", "t.csv"));
         assert_eq!(count_rows(&results), 1);
     }
+}
+
+#[test]
+fn results_with_no_note_or_anothers_are_not_taken_for_other_music() {
+    let folder = tempdir().unwrap();
+    let (root, results) = (folder.path(), folder.path().join("t.csv"));
+    for (name, seconds) in [("a/1.wav", 0.5), ("b/1.wav", 2.0), ("c/2.wav", 0.5)] {
+        write_wav(&root.join(name), &tone(220.0, seconds));
+    }
+    let redirect = |album: &str| {
+        let mut command = example("recognize");
+        command.current_dir(root.join(album)).args([".", "--csv"]);
+        fs::write(&results, succeeds(&mut command)).unwrap();
+    };
+    redirect("a");
+    assert!(fails(&mut tag_from(root, "b", ".", "t.csv")).contains("of other music"));
+    // No row is found from there, so that folder must not be noted.
+    succeeds(&mut tag_from(root, "c", ".", "t.csv"));
+    succeeds(&mut tag_from(root, "a", "..", "t.csv"));
+    assert_eq!(count_rows(&results), 3);
+
+    redirect("b");
+    assert!(fails(&mut tag_from(root, "b", ".", "t.csv")).contains(".t.csv.base"));
+    assert_eq!(count_rows(&results), 1);
+}
+
+#[test]
+fn one_row_that_is_found_does_not_hide_that_the_rest_have_moved() {
+    let folder = tempdir().unwrap();
+    let root = folder.path();
+    write_twin_albums(root);
+    let tag = |album| {
+        let mut command = tag_from(root, album, ".", "t.csv");
+        command.arg(root.join("1.wav"));
+        command
+    };
+    succeeds(&mut tag("a"));
+    fs::rename(root.join("a"), root.join("moved")).unwrap();
+    assert!(fails(&mut tag("moved")).contains("might repeat"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn rows_can_count_from_a_folder_that_is_not_utf8() {
+    use std::os::unix::ffi::OsStrExt;
+    let folder = tempdir().unwrap();
+    let root = folder.path();
+    write_twin_albums(root);
+    let odd = root.join(std::ffi::OsStr::from_bytes(b"100% caf\xe9"));
+    fs::rename(root.join("a"), &odd).unwrap();
+    succeeds(tag_from(root, ".", ".", "t.csv").current_dir(odd));
+    succeeds(&mut tag_from(root, "b", "..", "t.csv"));
+    assert_eq!(count_rows(&root.join("t.csv")), 5);
 }
 
 #[cfg(target_os = "linux")]

@@ -59,10 +59,11 @@ fn csv_row(record: &ByteRecord, report: &Report, columns: &[String]) -> Row {
                 "names other columns, or has them in another order; {CURE}"
             ))
         }
-        [name, model, ..] if cells.len() == columns.len() => {
+        [name, model, seconds, ..] if cells.len() == columns.len() => {
             // `text_cell` puts one before a name that starts with its own, too.
             own_row(
                 name.strip_prefix('\'').unwrap_or(name),
+                seconds.trim().parse().unwrap_or(f64::NAN),
                 model.trim(),
                 report,
             )

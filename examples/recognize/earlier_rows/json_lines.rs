@@ -42,6 +42,7 @@ pub fn read(mut file: impl BufRead, report: &Report) -> Result<EarlierRows> {
 #[derive(Deserialize)]
 struct Line {
     file: String,
+    seconds: Option<f64>,
     model: String,
     embedding: Option<IgnoredAny>,
 }
@@ -50,5 +51,10 @@ fn json_row(line: Line, report: &Report) -> Row {
     if line.embedding.is_some() != report.with_embeddings {
         return Row::Foreign(format!("differs from this run in --embeddings; {CURE}"));
     }
-    own_row(&line.file, &line.model, report)
+    own_row(
+        &line.file,
+        line.seconds.unwrap_or(f64::NAN),
+        &line.model,
+        report,
+    )
 }

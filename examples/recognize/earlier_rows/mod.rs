@@ -4,7 +4,7 @@ mod csv_table;
 mod json_lines;
 
 use std::io::{BufReader, Read};
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::{Result, bail};
 
@@ -14,16 +14,29 @@ const CURE: &str = "repeat the options of the run that wrote it, or name another
 
 #[derive(Debug, Default)]
 pub struct EarlierRows {
-    pub files: Vec<PathBuf>,
+    pub files: Vec<FileRow>,
     /// Where a last row starts that was cut short.
     pub unfinished_from: Option<u64>,
     has_header: bool,
 }
 
+#[derive(Debug)]
+pub struct FileRow {
+    pub name: String,
+    /// NaN if the cell is no number.
+    pub seconds: f64,
+}
+
+impl FileRow {
+    pub fn path(&self) -> &Path {
+        self.name.as_ref()
+    }
+}
+
 enum Row {
     Empty,
     Header,
-    File(PathBuf),
+    File(FileRow),
     /// It holds the rows behind it, so it is never taken for a cut one.
     OpenQuote,
     /// Why this run could not have written it, and the cure.
@@ -58,9 +71,10 @@ impl EarlierRows {
     }
 }
 
-fn own_row(name: &str, model: &str, report: &Report) -> Row {
+fn own_row(name: &str, seconds: f64, model: &str, report: &Report) -> Row {
     if report.is_own_model(model) {
-        Row::File(name.into())
+        let name = name.to_owned();
+        Row::File(FileRow { name, seconds })
     } else {
         Row::Foreign(format!(
             "is not from this model, but from {model:?}; {CURE}"

@@ -132,7 +132,9 @@ impl Dense {
                 .of(&flipped)
                 .transpose(level, grid, &mut padded);
         }
-        dispatch!(level, simd => unpad(simd, grid.of(&padded), upstream, #[inline(always)] |_, line| line));
+        dispatch!(level, simd => {
+            unpad(simd, grid.of(&padded), upstream, #[inline(always)] |_, line| line)
+        });
     }
 }
 
@@ -159,11 +161,14 @@ impl Pass for Dense {
                 let grid = Self::product_grid(input.len() / inputs, outputs);
                 let mut sums = workspace.buffer(grid.length());
                 Self::with_matrix(workspace, input, inputs, |input| {
-                    Product::of(input, weights).write_in_parallel(workspace.multiplier, grid, &mut sums);
+                    let product = Product::of(input, weights);
+                    product.write_in_parallel(workspace.multiplier, grid, &mut sums);
                 });
-                dispatch!(level, simd => unpad(simd, grid.of(&sums), output, #[inline(always)] |block, sum| {
-                    splat(simd, floor).max(sum + load(simd, &bias[block]))
-                }));
+                dispatch!(level, simd => {
+                    unpad(simd, grid.of(&sums), output, #[inline(always)] |block, sum| {
+                        splat(simd, floor).max(sum + load(simd, &bias[block]))
+                    })
+                });
             });
         Ok(flow)
     }

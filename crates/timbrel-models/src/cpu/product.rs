@@ -14,9 +14,10 @@ use super::{LANES, Lanes};
 
 /// Rows of the right operand in one sweep, so that its panel stays in the first-level cache.
 const SWEEP_DEPTH: usize = 128;
-/// The same for a left operand stored by blocks, each of which is a stream to prefetch, unless many
-/// panels share the cost of fetching it.
+/// The same for a left operand stored by blocks, each of which is a stream to prefetch.
 const STREAMED_DEPTH: usize = 64;
+/// With more blocks than this in the target, fetching those streams hardly counts.
+const FEW_BLOCKS: usize = 6;
 /// Values of the left operand that stay in the second-level cache while all panels pass them.
 const HELD_VALUES: usize = 1 << 16;
 /// Multiplications that are worth handing to another thread.
@@ -178,6 +179,10 @@ impl<'a> Product<'a> {
                 _ if const { !S::ARE_WIDE } => {
                     self.panel::<S, TRANSPOSED, 6, 1>(simd, grid, target, block)
                 }
+                // They wait for memory, which is faster in more streams.
+                6.. if grid.rows <= 2 => {
+                    self.panel::<S, TRANSPOSED, 2, 6>(simd, grid, target, block)
+                }
                 1 => self.panel::<S, TRANSPOSED, 8, 1>(simd, grid, target, block),
                 2 | 4 => self.panel::<S, TRANSPOSED, 8, 2>(simd, grid, target, block),
                 _ => self.panel::<S, TRANSPOSED, 8, 3>(simd, grid, target, block),
@@ -193,7 +198,7 @@ impl<'a> Product<'a> {
         target: &mut [Lanes],
         block: usize,
     ) -> usize {
-        let step = if self.left.grid.block_stride == 1 || grid.blocks() > 6 {
+        let step = if self.left.grid.block_stride == 1 || grid.blocks() > FEW_BLOCKS {
             SWEEP_DEPTH
         } else {
             STREAMED_DEPTH
