@@ -6,12 +6,14 @@
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use common::cli::warn;
 use common::output::write_text;
 use serde::{Deserialize, Serialize};
 use timbrel_datasets::name_text;
 
 use crate::earlier_rows::FileRow;
+use crate::evidence::{Evidence, find_namesake, relative};
 use crate::pending::{Places, locate};
 
 const NOTE_VERSION: u32 = 1;
@@ -24,11 +26,22 @@ struct Note {
     folder: String,
 }
 
+/// How the folder was found.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Source {
+    /// A note names it, it is that of the results, or no row counts from it yet.
+    Rule,
+    /// Most rows lead to music from the current folder, as joined shards' do.
+    Guess,
+    /// Nothing shows where the rows count from, and the current folder stands in.
+    Unknown,
+}
+
 #[derive(Debug)]
 pub struct BaseFolder {
     pub real: PathBuf,
-    /// Otherwise nothing shows where the rows count from, and the current folder stands in.
-    is_known: bool,
+    source: Source,
+    evidence: Evidence,
     current: PathBuf,
     /// The folder of the results.
     home: PathBuf,
@@ -36,44 +49,75 @@ pub struct BaseFolder {
 }
 
 impl BaseFolder {
-    /// Without a note, the rows count from the results if they lead to music there, and else from
-    /// the current folder, as those of joined shards or of redirected output do.
     pub fn of(results: &Path, rows: &[FileRow], places: &mut Places) -> Result<Self> {
         let results = results.canonicalize()?;
         let home = places.real_folder(&results.with_file_name("."));
         let name = results.file_name().unwrap_or_default();
         let note = home.join(OsString::from_iter([".".as_ref(), name, ".base".as_ref()]));
         let current = places.real_folder(".".as_ref());
-        let relative = rows
-            .iter()
-            .map(FileRow::path)
-            .filter(|row| row.is_relative());
-        let has_music = |base: &&PathBuf| relative.clone().any(|row| locate(base, row).is_some());
-        let known = if relative.clone().next().is_none() {
-            Some(current.clone())
-        } else if note.exists() {
+        let at = |real: &Path, source| Self {
+            real: real.to_owned(),
+            source,
+            evidence: Evidence::at(real, rows),
+            current: current.clone(),
+            home: home.clone(),
+            note: note.clone(),
+        };
+        let count = relative(rows).count();
+        if count > 0 && note.exists() {
             let folder = read_note(&note)
                 .with_context(|| format!("remove {} and {GO_THERE}", note.display()))?;
             let folder = locate(&home, &folder).unwrap_or_else(|| home.join(folder));
-            Some(places.real_folder(&folder))
-        } else {
-            [&home, &current].into_iter().find(has_music).cloned()
+            return Ok(at(&places.real_folder(&folder), Source::Rule));
+        }
+        if count == 0 || current == home {
+            return Ok(at(&current, Source::Rule));
+        }
+        let (beside, mut here) = (at(&home, Source::Rule), at(&current, Source::Guess));
+        if 2 * here.evidence.found <= count {
+            here.source = Source::Unknown;
+        }
+        let rank = |base: &Self| {
+            let Evidence { found, misfit } = &base.evidence;
+            (*found > 0, misfit.is_none(), *found)
         };
-        Ok(Self {
-            is_known: known.is_some() || current == home,
-            real: known.unwrap_or_else(|| current.clone()),
-            current,
-            home,
-            note,
-        })
+        let is_beside = beside.evidence.found > 0 && rank(&beside) >= rank(&here);
+        Ok(if is_beside { beside } else { here })
     }
 
-    pub fn is_beside_results(&self) -> bool {
-        self.real == self.home
+    /// Refuses to go on where the music shows that the rows count from another folder, or that it
+    /// has moved. `pending` are the files that seem to have no row.
+    pub fn check(&self, rows: &[FileRow], pending: &[Result<PathBuf>]) -> Result<()> {
+        if self.evidence.found == 0
+            && let Some((file, row)) = find_namesake(pending, rows)
+        {
+            bail!(
+                "its row for {:?} is not found in {}, and {} might repeat it; {}",
+                row.name,
+                self.real.display(),
+                file.display(),
+                self.cure()
+            );
+        }
+        if let Some((name, file)) = &self.evidence.misfit {
+            let problem = format!(
+                "the row for {name:?} has another length than {}",
+                file.display()
+            );
+            // The same command in the same folder must go on, whatever has been edited since.
+            ensure!(
+                self.source == Source::Rule && self.real == self.current,
+                "{problem}, so it seems to be of other music; {}",
+                self.cure()
+            );
+            warn(format_args!(
+                "{problem}; to tag music that has changed again, remove its rows"
+            ));
+        }
+        Ok(())
     }
 
-    /// What to tell a user whose rows do not suit the music in this folder.
-    pub fn cure(&self) -> String {
+    fn cure(&self) -> String {
         let first = match self.note.exists() {
             true => format!("remove {} and ", self.note.display()),
             false => String::new(),
@@ -85,16 +129,16 @@ impl BaseFolder {
 
     /// Sees to it that rows for `files` will lead to them, from whichever folder they are read.
     pub fn prepare(&self, files: &mut [Result<PathBuf>]) -> Result<()> {
-        let mut relative = files.iter_mut().flatten().filter(|file| file.is_relative());
-        if !self.is_known || self.real != self.current {
-            for file in relative {
+        let mut unplaced = files.iter_mut().flatten().filter(|file| file.is_relative());
+        if self.source == Source::Unknown || self.real != self.current {
+            for file in unplaced {
                 *file = std::path::absolute(&*file)?;
             }
-        } else if self.is_beside_results() {
+        } else if self.real == self.home {
             if self.note.exists() {
                 std::fs::remove_file(&self.note)?;
             }
-        } else if relative.next().is_some() {
+        } else if self.source == Source::Guess || unplaced.next().is_some() {
             let note = Note {
                 version: NOTE_VERSION,
                 folder: name_text(way(&self.home, &self.real)),

@@ -2,8 +2,8 @@
 
 mod base_folder;
 mod demo;
-mod doubts;
 mod earlier_rows;
+mod evidence;
 mod pending;
 mod picture;
 mod report;
@@ -125,7 +125,7 @@ fn resume(
     let (results, rows) = results_file::open(path, report, header)?;
     let base = BaseFolder::of(path, &rows, &mut places)?;
     let Overlap { done, others } = places.remove_done(&mut files, &rows, &base.real);
-    doubts::check(&base, &rows, &files)?;
+    base.check(&rows, &files)?;
     // Other music moves the shards' edges, and rows would repeat in their neighbours.
     ensure!(
         shard.part().count() == 1 || others == 0,

@@ -242,9 +242,32 @@ fn results_with_no_note_or_anothers_are_not_taken_for_other_music() {
     succeeds(&mut tag_from(root, "a", "..", "t.csv"));
     assert_eq!(count_rows(&results), 3);
 
+    // Namesakes beside the results do not outweigh music that fits.
+    fs::remove_file(root.join(".t.csv.base")).unwrap();
+    fs::copy(root.join("b/1.wav"), root.join("1.wav")).unwrap();
+    redirect("a");
+    succeeds(&mut tag_from(root, "a", ".", "t.csv"));
+    assert_eq!(count_rows(&results), 1);
+
     redirect("b");
     assert!(fails(&mut tag_from(root, "b", ".", "t.csv")).contains(".t.csv.base"));
     assert_eq!(count_rows(&results), 1);
+}
+
+#[test]
+fn the_same_command_goes_on_after_edits_and_says_which_row_is_stale() {
+    for results in ["t.csv", "b/t.csv"] {
+        let folder = tempdir().unwrap();
+        let root = folder.path();
+        write_twin_albums(root);
+        succeeds(&mut tag_from(root, ".", "a", results));
+        for name in ["a/1.wav", "a/3.wav"] {
+            write_wav(&root.join(name), &tone(220.0, 2.0));
+        }
+        let output = tag_from(root, ".", "a", results).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stderr).contains("1.wav\" has another length"));
+        assert_eq!(count_rows(&root.join(results)), 3);
+    }
 }
 
 #[test]
