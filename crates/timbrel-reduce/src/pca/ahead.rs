@@ -38,17 +38,17 @@ impl Parts<'_> {
     pub fn fetch(&mut self, level: fearless_simd::Level) {
         let part = self.0.next().unwrap_or_default();
         #[cfg(target_arch = "x86_64")]
-        if let Some(sse) = level.as_sse4_2() {
+        if let Some(avx512) = level.as_avx512() {
             use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
             fearless_simd::kernel!(
                 #[inline(always)]
-                fn prefetch(_sse: Sse4_2, part: &[u8]) {
+                fn prefetch(_avx512: Avx512, part: &[u8]) {
                     for line in part.chunks(CACHE_LINE) {
                         _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast());
                     }
                 }
             );
-            prefetch(sse, part);
+            prefetch(avx512, part);
         }
         #[cfg(not(target_arch = "x86_64"))]
         let _ = (level, part);
