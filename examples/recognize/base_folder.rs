@@ -3,28 +3,17 @@
 //! Rows name files as the command did. So where it was not given in the folder of the results, a
 //! hidden note beside them says where.
 
-use std::ffi::OsString;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use common::cli::warn;
-use common::output::write_text;
-use serde::{Deserialize, Serialize};
-use timbrel_datasets::name_text;
 
+use crate::base_note;
 use crate::earlier_rows::FileRow;
 use crate::evidence::{Evidence, find_namesake, relative};
 use crate::pending::{Places, locate};
 
-const NOTE_VERSION: u32 = 1;
 const GO_THERE: &str = "give the command in the folder that the rows count from";
-
-#[derive(Deserialize, Serialize)]
-struct Note {
-    version: u32,
-    /// From the folder of the results, so that both can move together.
-    folder: String,
-}
 
 /// How the folder was found.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,8 +41,7 @@ impl BaseFolder {
     pub fn of(results: &Path, rows: &[FileRow], places: &mut Places) -> Result<Self> {
         let results = results.canonicalize()?;
         let home = places.real_folder(&results.with_file_name("."));
-        let name = results.file_name().unwrap_or_default();
-        let note = home.join(OsString::from_iter([".".as_ref(), name, ".base".as_ref()]));
+        let note = base_note::beside(&results);
         let current = places.real_folder(".".as_ref());
         let at = |real: &Path, source| Self {
             real: real.to_owned(),
@@ -65,7 +53,7 @@ impl BaseFolder {
         };
         let count = relative(rows).count();
         if count > 0 && note.exists() {
-            let folder = read_note(&note)
+            let folder = base_note::read(&note)
                 .with_context(|| format!("remove {} and {GO_THERE}", note.display()))?;
             let folder = locate(&home, &folder).unwrap_or_else(|| home.join(folder));
             return Ok(at(&places.real_folder(&folder), Source::Rule));
@@ -139,30 +127,8 @@ impl BaseFolder {
                 std::fs::remove_file(&self.note)?;
             }
         } else if self.source == Source::Guess || unplaced.next().is_some() {
-            let note = Note {
-                version: NOTE_VERSION,
-                folder: name_text(way(&self.home, &self.real)),
-            };
-            write_text(&self.note, &(serde_json::to_string(&note)? + "\n"))?;
+            base_note::write(&self.note, &self.real)?;
         }
         Ok(())
     }
-}
-
-fn read_note(path: &Path) -> Result<PathBuf> {
-    let Note { version, folder } = serde_json::from_slice(&std::fs::read(path)?)?;
-    ensure!(
-        version == NOTE_VERSION,
-        "the note has version {version}, from a newer timbrel"
-    );
-    Ok(folder.into())
-}
-
-/// The path from one real folder to another. Between two drives it is absolute.
-fn way(from: &Path, to: &Path) -> PathBuf {
-    let mut ancestors = from.ancestors().enumerate();
-    let meeting = ancestors.find_map(|(up, fork)| Some((up, to.strip_prefix(fork).ok()?)));
-    let (up, down) = meeting.unwrap_or((0, to));
-    let up = std::iter::repeat_n(Component::ParentDir, up);
-    up.chain(down.components()).collect()
 }

@@ -1,6 +1,7 @@
 //! Tells which instruments play in audio files, and when.
 
 mod base_folder;
+mod base_note;
 mod demo;
 mod earlier_rows;
 mod evidence;
