@@ -90,7 +90,7 @@ fn with_odd_bytes(name: &Path) -> Option<PathBuf> {
             .and_then(|hex| u8::from_str_radix(hex, 16).ok());
         match code.filter(|code| !code.is_ascii()) {
             Some(code) => bytes.extend([code].into_iter().chain(part.bytes().skip(2))),
-            None => bytes.extend([b'%'].into_iter().chain(part.bytes())),
+            None => bytes.extend("%".bytes().chain(part.bytes())),
         }
     }
     cfg_select! {
